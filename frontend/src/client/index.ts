@@ -1,0 +1,10 @@
+export type { ClientOptions, NewSession, RunOptions, SessionChanges, SessionQuery } from "./client.js";
+export { ChatClient } from "./client.js";
+export type { ClientTool } from "./client-tools.js";
+export type { SubscribeOptions } from "./connection.js";
+export { ChatError } from "./errors.js";
+export { fold } from "./fold.js";
+export { type SessionListState, SessionListStore } from "./session-list-store.js";
+export type { Outgoing, SessionState } from "./session-state.js";
+export { type SessionOptions, SessionStore } from "./session-store.js";
+export type * from "./types.js";

@@ -1,0 +1,37 @@
+import { expect, test } from "vitest";
+import { EMPTY, type SessionState } from "../src/client/session-state.js";
+import { toRows } from "../src/element/transcript/rows.js";
+import { message, run } from "./server.js";
+
+function rows(state: Partial<SessionState>) {
+  return toRows({ ...EMPTY, status: "ready", ...state });
+}
+
+function outline(state: Partial<SessionState>) {
+  return rows(state).map((row) =>
+    "message" in row ? row.message.id : [row.messages.map(({ id }) => id).join(), row.run?.status],
+  );
+}
+
+test("a run's messages make one answer, which a steer splits; its end shows on the last", () => {
+  const roles = { q: "user", a1: "assistant", a2: "assistant", steer: "user", a3: "assistant" } as const;
+  const messages = Object.entries(roles).map(([id, role]) => message(id, role, ""));
+  const runs = { r: run("r", "completed") };
+  expect(outline({ messages, runs })).toEqual(["q", ["a1,a2", undefined], "steer", ["a3", "completed"]]);
+});
+
+test("a run that said nothing still has a row, and a posted message has its own", () => {
+  const posted = { ...message("posted", "assistant", ""), runId: undefined };
+  const state = { messages: [message("q", "user", ""), posted], runs: { r: run("r", "failed") } };
+  expect(outline(state)).toEqual(["q", ["", "failed"], ["posted", undefined]]);
+});
+
+test("rows keep their keys from the moment of sending", () => {
+  const active = run("r");
+  const running = { activeRun: active, runs: { r: active } };
+  const sending = rows({ outgoing: [{ id: "q", runId: "r", steer: false, input: { content: [] } }] });
+  const started = rows({ ...running, messages: [message("q", "user", "")] });
+  const answered = rows({ ...running, messages: [message("q", "user", ""), message("a", "assistant", "")] });
+  const [keys, ...later] = [sending, started, answered].map((all) => all.map(({ key }) => key));
+  expect(later).toEqual([keys, keys]);
+});
