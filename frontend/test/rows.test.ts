@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { EMPTY, type SessionState } from "../src/client/session-state.js";
+import { toChunks } from "../src/element/transcript/chunk.js";
 import { toRows } from "../src/element/transcript/rows.js";
 import { message, run } from "./server.js";
 
@@ -34,4 +35,18 @@ test("rows keep their keys from the moment of sending", () => {
   const answered = rows({ ...running, messages: [message("q", "user", ""), message("a", "assistant", "")] });
   const [keys, ...later] = [sending, started, answered].map((all) => all.map(({ key }) => key));
   expect(later).toEqual([keys, keys]);
+});
+
+test("a row stays in its chunk as older pages and new turns are added", () => {
+  const all = Array.from({ length: 300 }, (_, n) =>
+    message(`m${n}`, n % 2 ? "assistant" : "user", "", `r${n >> 1}`),
+  );
+  const starters = new Set<string>();
+  const homes = (from: number, to: number) =>
+    toChunks(rows({ messages: all.slice(from, to) }), starters).flatMap((chunk) =>
+      chunk.map((row) => `${row.key} in ${chunk[0]?.key}`),
+    );
+  const [_halfAnswer, ...before] = homes(111, 200);
+  expect(homes(0, 300)).toEqual(expect.arrayContaining(before));
+  expect(starters.size).toBe(7);
 });

@@ -79,6 +79,10 @@ export class SessionListStore extends Store<SessionListState> {
     this.put(await this.client.updateSession(sessionId, changes));
   }
 
+  async markRead(sessionId: string): Promise<void> {
+    this.put(await this.client.markRead(sessionId));
+  }
+
   async delete(sessionId: string): Promise<void> {
     await this.client.deleteSession(sessionId).catch((error) => {
       if (!hasCode(error, "not_found")) throw error;

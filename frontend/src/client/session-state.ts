@@ -57,7 +57,7 @@ export function withOlderPage(state: SessionState, page: HistoryResult): Session
     ...state,
     messages: [...page.messages, ...state.messages],
     runs: { ...byId(page.runSnapshots), ...state.runs },
-    feedback: { ...page.feedback, ...state.feedback },
+    feedback: page.feedback ? { ...page.feedback, ...state.feedback } : state.feedback,
     olderCursor: page.hasMore ? page.cursor : undefined,
   };
 }

@@ -42,6 +42,7 @@ export class SessionStore extends Store<SessionState> {
   readonly id: string;
   private readonly tools: ClientTools;
   private sending: Promise<unknown> = Promise.resolve();
+  private readonly accepted = new WeakSet<Outgoing>();
   private loadingOlder?: Promise<void>;
   private lastEventId = "0";
 
@@ -96,7 +97,11 @@ export class SessionStore extends Store<SessionState> {
   /** Stop a run or cancel a queued one. The default is the active run, or else the one being sent. */
   async abort(runId = this.state.activeRun?.id ?? this.state.outgoing[0]?.runId): Promise<void> {
     if (!runId) return;
-    if (this.state.activeRun?.id !== runId) await this.sending;
+    if (this.state.outgoing.some((item) => item.runId === runId && !item.steer)) {
+      await this.sending;
+      // If the send was refused, there is nothing to stop.
+      if (!this.state.runs[runId] && !this.state.outgoing.some((item) => item.runId === runId)) return;
+    }
     await this.client.abort(this.id, runId);
   }
 
@@ -152,10 +157,15 @@ export class SessionStore extends Store<SessionState> {
 
   /** Load the newest page and apply events to it, until it has to be loaded again. */
   private async follow(signal: AbortSignal): Promise<string | undefined> {
+    const settled = this.state.outgoing.filter((item) => this.accepted.has(item));
     const page = await this.client.history(this.id, {}, signal);
     signal.throwIfAborted();
     this.lastEventId = page.eventId ?? "0";
-    this.set(withFirstPage(this.state, page));
+    // What was accepted before the page was read is on it, or never will be, unless its run is still going.
+    const outgoing = this.state.outgoing.filter(
+      (item) => !settled.includes(item) || item.runId === page.currentRun?.id,
+    );
+    this.set(withFirstPage({ ...this.state, outgoing }, page));
     this.options.onLoad?.();
     const stale = new AbortController();
     const end = await this.client.subscribe(this.id, {
@@ -186,20 +196,24 @@ export class SessionStore extends Store<SessionState> {
   }
 
   /** Show `outgoing` at once, and make its request after the earlier ones so that order is kept. */
-  private async dispatch(outgoing: Outgoing, request: () => Promise<Run>): Promise<Run> {
+  private dispatch(outgoing: Outgoing, request: () => Promise<Run>): Promise<Run> {
     this.set(withoutArrived({ ...this.state, outgoing: put(this.state.outgoing, outgoing) }));
-    const accepted = this.sending.then(request);
-    this.sending = accepted.catch(() => {});
-    try {
-      return await accepted;
-    } catch (error) {
-      const arrived = !this.state.outgoing.includes(outgoing);
-      this.set({ outgoing: this.state.outgoing.filter((other) => other !== outgoing) });
-      // Only the answer was lost if the log shows the run.
-      const run = arrived && toChatError(error).passing && this.state.runs[outgoing.runId];
-      if (run) return run;
-      throw error;
-    }
+    const answered = this.sending.then(request).then(
+      (run) => {
+        this.accepted.add(outgoing);
+        return run;
+      },
+      (error) => {
+        const arrived = !this.state.outgoing.includes(outgoing);
+        this.set({ outgoing: this.state.outgoing.filter((other) => other !== outgoing) });
+        // If the log shows it, only the answer to the request was lost.
+        const run = arrived && toChatError(error).passing && this.state.runs[outgoing.runId];
+        if (!run) throw error;
+        return run;
+      },
+    );
+    this.sending = answered.catch(() => {});
+    return answered;
   }
 
   private runOptions(runId: string) {

@@ -16,7 +16,7 @@ export function memo<Props extends object>(
   };
 }
 
-export function sameFields<T extends object>(a: T, b: T): boolean {
+function sameFields<T extends object>(a: T, b: T): boolean {
   const names = Object.keys(a) as (keyof T)[];
   return names.length === Object.keys(b).length && names.every((name) => a[name] === b[name]);
 }

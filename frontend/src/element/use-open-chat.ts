@@ -22,6 +22,8 @@ export function useOpenChat(list: SessionListStore): Chat {
   const chat = useMemo((): Chat => {
     const draft = drafts.of(target.id);
     function open(id?: string) {
+      if (id === store.id) return;
+      if (store.getSnapshot().status === "missing") draft.handOver(drafts.of());
       navigation?.write(id, "push");
       setTarget({ id });
     }
@@ -37,7 +39,7 @@ export function useOpenChat(list: SessionListStore): Chat {
     function markRead() {
       const unread = known?.status === "completed" || known?.status === "error";
       // If this fails the session just stays unread.
-      if (unread && !document.hidden) environment.client.markRead(store.id).catch(() => {});
+      if (unread && !document.hidden) list.markRead(store.id).catch(() => {});
     }
     const unsubscribe = store.subscribe(() => {
       const state = store.getSnapshot();

@@ -100,6 +100,12 @@ export class DraftStore extends Store<DraftState> {
     });
   }
 
+  /** Pass on the draft of a session that is gone. */
+  handOver(heir: DraftStore): void {
+    heir.prepend(this.state);
+    this.set(BLANK);
+  }
+
   /** Clear a draft that came back although the server had it after all. */
   dropIfDelivered({ runs, messages }: SessionState): void {
     const attempt = this.unchangedFailure();

@@ -12,9 +12,15 @@ import { isComposing } from "../keys.js";
 import { sessionHref } from "../navigation.js";
 import { fill } from "../strings/index.js";
 
-const MARKS = { running: "answering", completed: "unread", error: "unreadError" } as const;
+const MARKS = { running: "inProgress", completed: "unread", error: "unreadError" } as const;
 
-export function SessionItem({ session, list }: { session: SessionInfo; list: SessionListStore }) {
+interface Props {
+  session: SessionInfo;
+  list: SessionListStore;
+  onPickCurrent?(): void;
+}
+
+export function SessionItem({ session, list, onPickCurrent }: Props) {
   const { strings, client } = useEnvironment();
   const { store, open, report } = useChat();
   const [mode, setMode] = useState<"renaming" | "deleting">();
@@ -47,7 +53,8 @@ export function SessionItem({ session, list }: { session: SessionInfo; list: Ses
   function onClick(event: MouseEvent) {
     if (event.metaKey || event.ctrlKey || event.shiftKey) return;
     event.preventDefault();
-    open?.(id);
+    if (current) onPickCurrent?.();
+    else open?.(id);
   }
 
   function onRenamed(text: string | undefined, refocus: boolean) {

@@ -64,7 +64,12 @@ export function Sidebar({ list, open, isDrawer, onClose }: Props) {
               <h2>{archived ? `${strings.archived} · ${strings[heading]}` : strings[heading]}</h2>
               <ul>
                 {sessions.map((session) => (
-                  <SessionItem key={session.id} session={session} list={list} />
+                  <SessionItem
+                    key={session.id}
+                    session={session}
+                    list={list}
+                    onPickCurrent={isDrawer ? onClose : undefined}
+                  />
                 ))}
               </ul>
             </div>

@@ -41,7 +41,7 @@ export const en = {
   deleteWarning: "“{title}” and its files will be deleted for good.",
   unread: "Unread",
   unreadError: "Unread, failed",
-  answering: "Answering",
+  inProgress: "In progress",
 
   message: "Message",
   placeholder: "Ask anything",

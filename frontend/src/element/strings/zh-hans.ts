@@ -42,7 +42,7 @@ export const zhHans: Strings = {
   deleteWarning: "“{title}”及其文件将被永久删除。",
   unread: "未读",
   unreadError: "未读，已失败",
-  answering: "正在回答",
+  inProgress: "进行中",
 
   message: "消息",
   placeholder: "有问题，尽管问",

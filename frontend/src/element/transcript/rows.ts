@@ -56,6 +56,15 @@ export function toRows(state: SessionState): Row[] {
   return rows;
 }
 
+export function sameRow(a: Row, b: Row): boolean {
+  if ("message" in a || "message" in b) return "message" in a && "message" in b && a.message === b.message;
+  if (a.run !== b.run || a.live !== b.live || a.lastId !== b.lastId) return false;
+  return (
+    a.messages.length === b.messages.length &&
+    a.messages.every((message, index) => message === b.messages[index])
+  );
+}
+
 /** Whether something on its way will open a turn at once, rather than wait behind an answer. */
 export function opensNow(item: Outgoing, { activeRun, outgoing }: SessionState): boolean {
   if (item.steer || outgoing.find(({ steer }) => !steer) !== item) return false;

@@ -5,8 +5,7 @@ import type { SessionState } from "../../client/session-state.js";
 import { useChat } from "../chat.js";
 import { IconButton } from "../controls/icon.js";
 import { useStrings } from "../environment.js";
-import { Answer } from "./answer.js";
-import { Question } from "./question.js";
+import { Chunk, toChunks } from "./chunk.js";
 import { toRows } from "./rows.js";
 import { Scroller } from "./scroller.js";
 
@@ -42,25 +41,17 @@ export function Transcript({ state, children }: { state: SessionState; children:
     });
   }, [store]);
 
-  const rows = toRows(state);
+  const [starters] = useState(() => new Set<string>());
+  const chunks = toChunks(toRows(state), starters);
   return (
     <div class="transcript">
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: a region that scrolls must be reachable by keyboard. */}
       <div ref={viewport} class="viewport" role="log" aria-label={strings.transcript} tabIndex={0}>
         <div ref={content} class="rows">
           {state.olderCursor && <OlderPages cursor={state.olderCursor} />}
-          {rows.map((row, index) =>
-            "message" in row ? (
-              <Question key={row.key} message={row.message} stored={row.stored} />
-            ) : (
-              <Answer
-                key={row.key}
-                row={row}
-                latest={index === rows.length - 1}
-                rating={state.feedback[row.lastId]?.rating}
-              />
-            ),
-          )}
+          {chunks.map((rows) => (
+            <Chunk key={rows[0]?.key} rows={rows} feedback={state.feedback} latest={rows === chunks.at(-1)} />
+          ))}
           {children}
         </div>
       </div>
