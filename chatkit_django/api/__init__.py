@@ -1,0 +1,1 @@
+"""HTTP and the WebSocket: parse, call a command or a query, encode."""

@@ -1,0 +1,1 @@
+"""The REST and SSE endpoints of our own wire."""

@@ -1,0 +1,23 @@
+"""The tables. Read them freely; change them only through commands, which keep the event log in step."""
+
+from .attachment import Attachment
+from .event import Event
+from .feedback import Feedback
+from .message import Message, Part
+from .run import Run, Steer
+from .session import Session, Tombstone
+from .usage import Allowance, Usage
+
+__all__ = [
+    "Allowance",
+    "Attachment",
+    "Event",
+    "Feedback",
+    "Message",
+    "Part",
+    "Run",
+    "Session",
+    "Steer",
+    "Tombstone",
+    "Usage",
+]

@@ -1,0 +1,1 @@
+"""What travels on the wire: shapes, requests, events and the fold."""

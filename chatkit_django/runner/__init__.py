@@ -1,0 +1,1 @@
+"""Executing runs. `embedded` and `service` are light; the other modules import bumblehive, which takes seconds."""

@@ -1,0 +1,116 @@
+"""A process's runner: it claims runs, executes them on one event loop, and keeps their leases."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from ..bus.loop import PerProcess, background
+from ..bus.topic import owners
+from ..conf import get_settings
+from ..exceptions import NotFound
+from ..runs import leases
+from ..store import sql, threads
+from ..store.log import Log, locked
+from .host import call_host
+from .recorder import Recorder
+from .writer import Writer
+
+logger = logging.getLogger("chatkit_django")
+
+
+@cache
+def load_engine() -> Callable[[Recorder, Writer], Coroutine[Any, Any, None]]:
+    """Import bumblehive. That takes seconds and much memory, so only a process that executes runs does it."""
+    from .execution import execute
+
+    return execute
+
+
+class Runner:
+    """Its coroutines run on the background loop."""
+
+    def __init__(self) -> None:
+        self.recorders: set[Recorder] = set()
+        self.accepting = True
+        self._writer = Writer(self.recorders)
+        self._renewing: asyncio.Task[None] | None = None
+        owners().listen(self._hear)
+
+    async def execute(self, session_key: int) -> None:
+        """Claim the session's active run, if it needs a worker, and return when it is no longer ours."""
+        engine = load_engine()
+        try:
+            log, claimed = await self._claim(session_key)
+        except (NotFound, *sql.PASSING_ERRORS):
+            return  # If it still needs a worker, the sweeper says so again.
+        if not claimed or log.run is None:
+            if log.signals:
+                await call_host(log.send_signals)
+            return
+        recorder = Recorder(log.session, log.run)
+        self.recorders.add(recorder)
+        self._renewing = self._renewing or asyncio.create_task(self._renew(), name="chatkit leases")
+        work = asyncio.create_task(engine(recorder, self._writer), name=f"chatkit run {log.run.uid}")
+        try:
+            await recorder.released.wait()
+        finally:
+            self.recorders.discard(recorder)
+            work.cancel()
+            await asyncio.wait([work])
+
+    async def _claim(self, session_key: int) -> tuple[Log, bool]:
+        def claim() -> tuple[Log, bool]:
+            with locked(session_key, by_runner=True) as log:
+                claimed = self.accepting and leases.claim(log)
+            return log, claimed
+
+        # A second try gets past a brief lock, or a connection that a restart has broken.
+        with suppress(*sql.PASSING_ERRORS):
+            return await threads.runs.run(claim)
+        return await threads.runs.run(claim)
+
+    async def stop(self, grace: float) -> None:
+        """Take nothing new, let runs finish for a while, and hand the rest over."""
+        self.accepting = False
+        await self._wait(grace)
+        for recorder in self.recorders:
+            recorder.submit(lambda log, run: leases.hand_over(log))
+        await self._wait(3)
+        # The database is away. These are taken over when their leases run out.
+        for recorder in self.recorders:
+            recorder.released.set()
+
+    async def _wait(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while owned := [recorder for recorder in self.recorders if not recorder.released.is_set()]:
+                    await owned[0].released.wait()
+
+    def _hear(self, hints: Sequence[Any]) -> None:
+        background().call(self._compare, dict(hints))
+
+    def _compare(self, epochs: dict[int, int]) -> None:
+        for recorder in self.recorders:
+            if epochs.get(recorder.session.pk, 0) > recorder.epoch:
+                recorder.notice_epoch()
+
+    async def _renew(self) -> None:
+        while self.recorders:
+            await asyncio.sleep(get_settings().LEASE_SECONDS / 8)
+            # By epoch, so that the newest claim stands for a session that we have claimed twice.
+            owned = sorted(self.recorders, key=lambda recorder: recorder.epoch)
+            try:
+                if epochs := {recorder.session.pk: recorder.epoch for recorder in owned}:
+                    current = await threads.ticks.run(leases.renew, epochs)
+                    self._compare({key: current.get(key, epoch + 1) for key, epoch in epochs.items()})
+            except sql.PASSING_ERRORS:
+                pass
+            except Exception:
+                logger.exception("Could not renew leases.")
+        self._renewing = None
+
+
+get_runner = PerProcess(Runner)

@@ -1,0 +1,20 @@
+"""Replacing turns, for edit and regenerate."""
+
+from ..models import Message, Run, Session
+from ..store.log import Log
+
+
+def replace_from(log: Log, turn: Run, replacement: Run) -> None:
+    """Supersede a turn and all that follows it. The session has no active run."""
+    session = log.session
+    replacement.first_event_id = log.next_event_id
+    # Only a client that has every earlier event may resume: replaying them would show what is replaced.
+    session.log_floor = session.last_event_id
+    log.emit("history.replaced", replacement, messageId=turn.message_uid)
+    log.flush(session=False)
+    for model in (Message, Run):
+        model.objects.filter(session=session, superseded=False, position__gte=turn.position).update(superseded=True)
+    if session.title_source != Session.TitleSource.USER:
+        earlier = log.select(Message, "session_id = %s AND superseded = false AND opens_turn LIMIT 1", session.pk)
+        if not earlier:
+            session.set_title("", "")

@@ -1,0 +1,39 @@
+import re
+from typing import cast
+
+from django.urls import URLPattern, re_path
+
+from .api.base import ChatView
+from .api.views import account, events, runs, sessions
+
+app_name = "chatkit_django"
+
+
+def route(path: str, view: type[ChatView], name: str) -> URLPattern:
+    """Match a path with or without a trailing slash: a redirect would lose a POST's body."""
+    pattern = re.sub(r"<(\w+)>", r"(?P<\1>[^/]+)", path)
+    return cast(URLPattern, re_path(rf"^{pattern}/?\Z", view.as_view(), name=name))
+
+
+SESSION = "sessions/<session_id>"
+RUN = f"{SESSION}/runs/<run_id>"
+MESSAGE = f"{SESSION}/messages/<message_id>"
+
+urlpatterns = [
+    route(f"{SESSION}/runs", runs.SendView, "runs"),
+    route("sessions", sessions.SessionsView, "sessions"),
+    route(SESSION, sessions.SessionView, "session"),
+    route(f"{SESSION}/read", sessions.ReadView, "read"),
+    route(f"{SESSION}/history", sessions.HistoryView, "history"),
+    route(f"{SESSION}/events", events.SessionEventsView, "events"),
+    route(f"{MESSAGE}/edit", runs.EditView, "edit"),
+    route(f"{MESSAGE}/regenerate", runs.RegenerateView, "regenerate"),
+    route(RUN, runs.RunView, "run"),
+    route(f"{RUN}/events", events.RunEventsView, "run-events"),
+    route(f"{RUN}/abort", runs.AbortView, "abort"),
+    route(f"{RUN}/steer", runs.SteerView, "steer"),
+    route(f"{RUN}/tool-calls/<tool_call_id>", runs.AnswerView, "answer"),
+    route("parts/<part_id>", sessions.PartView, "part"),
+    route("agents", account.AgentsView, "agents"),
+    route("ws-ticket", account.TicketView, "ws-ticket"),
+]
