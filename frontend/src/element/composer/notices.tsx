@@ -39,7 +39,10 @@ export function Notices({ state, problem, onResend }: Props) {
       {problem && (
         <div key={problem.at} class="notice error" role="alert">
           <Icon icon={CircleAlert} />
-          <span class="notice-text">{describeError(problem.error, strings)}</span>
+          <span class="notice-text">
+            {problem.unsent && <strong>{strings.notSent} </strong>}
+            {describeError(problem.error, strings)}
+          </span>
           {problem.unsent && (problem.error.retryable || problem.error.status === 429) && (
             <RetryButton since={problem.at} wait={problem.error.retryAfter} onClick={onResend} />
           )}

@@ -11,24 +11,32 @@ export interface MenuItem {
 
 const GAP_PX = 4;
 
-/** A popover, so the browser puts it on top, closes it on Escape or a click outside, and returns the focus. */
+/** A popover, so the browser puts it on top and closes it on a click outside. */
 export function Menu({ label, items }: { label: string; items: MenuItem[] }) {
   const id = useId();
   const ref = useRef<HTMLDivElement>(null);
+  const opener = useRef<HTMLElement>(null);
 
   function toggle(event: MouseEvent) {
     event.preventDefault();
     const menu = ref.current;
     if (!menu?.togglePopover()) return;
-    const button = (event.currentTarget as HTMLElement).getBoundingClientRect();
+    opener.current = event.currentTarget as HTMLElement;
+    const button = opener.current.getBoundingClientRect();
     const fitsBelow = button.bottom + GAP_PX + menu.offsetHeight < innerHeight;
     menu.style.top = `${fitsBelow ? button.bottom + GAP_PX : button.top - GAP_PX - menu.offsetHeight}px`;
     menu.style.left = `${Math.min(button.left, innerWidth - menu.offsetWidth - GAP_PX)}px`;
     menu.querySelector("button")?.focus();
   }
 
+  function close() {
+    ref.current?.hidePopover();
+    // Chromium does not give the focus back by itself inside a shadow root.
+    opener.current?.focus();
+  }
+
   function onKeyDown(event: KeyboardEvent) {
-    if (event.key === "Tab") ref.current?.hidePopover();
+    if (event.key === "Tab" || event.key === "Escape") close();
     if (event.key === "Escape") event.stopPropagation();
     const buttons = [...(ref.current?.querySelectorAll("button") ?? [])];
     const index = buttons.indexOf(event.target as HTMLButtonElement);
@@ -49,7 +57,7 @@ export function Menu({ label, items }: { label: string; items: MenuItem[] }) {
             role="menuitem"
             class={item.danger ? "item danger" : "item"}
             onClick={() => {
-              ref.current?.hidePopover();
+              close();
               item.onSelect();
             }}
           >

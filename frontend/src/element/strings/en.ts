@@ -101,7 +101,8 @@ export const en = {
   toolDenied: "Denied",
   toolCancelled: "Cancelled",
 
-  offline: "You are offline. Reconnecting…",
+  offline: "Offline. Reconnecting…",
+  notSent: "Not sent.",
   errorNetwork: "The server could not be reached.",
   errorSignedOut: "You are not signed in. Sign in, then reload this page.",
   errorRateLimited: "Too many requests. Wait a moment.",

@@ -103,6 +103,7 @@ export const zhHans: Strings = {
   toolCancelled: "已取消",
 
   offline: "连接已断开，正在重连…",
+  notSent: "未发送。",
   errorNetwork: "无法连接到服务器。",
   errorSignedOut: "你尚未登录。请登录后刷新页面。",
   errorRateLimited: "请求过于频繁，请稍候。",

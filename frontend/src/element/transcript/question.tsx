@@ -57,7 +57,7 @@ export const Question = memo(({ message, stored }: { message: Message; stored: b
 /** Stays open until the server has accepted the edit, so a refusal loses nothing. */
 function Editor({ message, onClose }: { message: Message; onClose(): void }) {
   const strings = useStrings();
-  const { store, report } = useChat();
+  const { store, draft, report } = useChat();
   const [text, setText] = useState(() => messageText(message));
   const [busy, run] = useAction(report);
   const box = useRef<HTMLTextAreaElement>(null);
@@ -66,7 +66,11 @@ function Editor({ message, onClose }: { message: Message; onClose(): void }) {
     box.current?.setSelectionRange(box.current.value.length, box.current.value.length);
   }, []);
   const input = withText(message, text);
-  const save = () => input.content.length > 0 && run(() => store.edit(message.id, input).then(onClose));
+  function save() {
+    if (input.content.length === 0) return;
+    draft.dismiss();
+    void run(() => store.edit(message.id, input).then(onClose));
+  }
   return (
     <div class="editor">
       <TextBox
