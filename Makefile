@@ -1,29 +1,39 @@
 PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
+BUNDLE := chatkit_django/static/chatkit_django/chat/chat.js
 
-.PHONY: run run-full test test-all test-live lint bench migration lock
+.PHONY: run run-full test test-all test-live lint bundle bench migration lock
 
-run: .venv/installed
+run: .venv/installed bundle
 	@$(BIN)/python -m project.demo --port $(PORT)
 
-run-full: .venv/installed
+run-full: .venv/installed bundle
 	@$(BIN)/python -m project.demo --port $(PORT) --full
 
-test: .venv/installed
+test: .venv/installed bundle
 	$(BIN)/pytest -n 2 --dist loadfile
 
-test-all: .venv/installed
+test-all: .venv/installed bundle
 	$(BIN)/pytest -n 2 --dist loadfile -m "not live"
 
 test-live: .venv/installed
 	$(BIN)/pytest -m live -s tests/live
 
-lint: .venv/installed
+lint: .venv/installed frontend/node_modules/.package-lock.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	cd frontend && npm run -s check
+
+# Without Node all but the chat page still works, and the browser tests skip.
+ifeq ($(shell command -v npm),)
+bundle:
+	@echo "npm is not on PATH, so the chat page is not built. It needs Node.js 20.19 or later."
+else
+bundle: $(BUNDLE)
+endif
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks.compare
@@ -41,3 +51,9 @@ lock:
 	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/python -m pip install -q uv; }
 	$(BIN)/uv pip install -q --python $(BIN)/python -r requirements/dev.txt -e .
 	touch $@
+
+frontend/node_modules/.package-lock.json: frontend/package-lock.json
+	cd frontend && npm ci --include=dev --ignore-scripts --no-audit --no-fund
+
+$(BUNDLE): frontend/node_modules/.package-lock.json frontend/build.js $(shell find frontend/src -type f)
+	cd frontend && npm run -s build

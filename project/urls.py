@@ -1,13 +1,12 @@
 from django.contrib import admin
 from django.contrib.staticfiles.views import serve
 from django.urls import include, path
-from django.views.generic import TemplateView
 
 from . import views
 
 urlpatterns = [
     path("api/chat/", include("chatkit_django.urls")),
-    path("", TemplateView.as_view(template_name="home.html"), name="home"),
+    path("", views.home, name="home"),
     path("sign-in/<str:signature>", views.sign_in, name="sign-in"),
     path("admin/", admin.site.urls),
     # The demo has no web server in front of it.

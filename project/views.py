@@ -3,9 +3,13 @@ from datetime import timedelta
 from django.contrib.auth import get_user_model, login
 from django.core import signing
 from django.http import HttpRequest, HttpResponse, HttpResponseForbidden
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import get_object_or_404, redirect, render
 
 signer = signing.TimestampSigner(salt="project.sign-in")
+
+
+def home(request: HttpRequest) -> HttpResponse:
+    return render(request, "home.html", {"suggestions": ["Where is order 1042?", "Refund 20 on order 1042", "Help"]})
 
 
 def sign_in(request: HttpRequest, signature: str) -> HttpResponse:
