@@ -6,7 +6,6 @@ from contextlib import aclosing, suppress
 
 from asgiref.sync import sync_to_async
 from django.core.handlers.asgi import ASGIRequest
-from django.db import connections
 from django.http import StreamingHttpResponse
 
 from ..bus.loop import background
@@ -82,7 +81,7 @@ class Stream:
                 abandoned = None
                 return
             # The request's thread would hold its connection until the stream ends.
-            await sync_to_async(_release_connections)()
+            await sync_to_async(threads.release_connections)()
             with watching(grant, lambda: subscription.fail(NotAuthenticated())):
                 async with aclosing(subscription.batches()) as batches:
                     async for batch in batches:
@@ -103,12 +102,6 @@ class Stream:
             self._slot.release()
             if abandoned:
                 abort_later(abandoned)
-
-
-def _release_connections() -> None:
-    for connection in connections.all(initialized_only=True):
-        if not connection.in_atomic_block:
-            connection.close()
 
 
 def abort_later(run: Run) -> None:

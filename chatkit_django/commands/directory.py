@@ -4,10 +4,11 @@ import re
 from datetime import UTC, datetime, timedelta
 
 from django.conf import settings
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 
 from ..exceptions import InvalidInput
-from ..models import Session
+from ..models import Part, Session
+from ..models.fields import searchable
 from ..protocol.requests import ListSessions
 from ..protocol.shapes import SessionList
 from ..store import sql
@@ -21,6 +22,8 @@ def list_sessions(actor: Actor, query: ListSessions) -> SessionList:
     sessions = Session.objects.using(sql.alias()).filter(scope=actor.scope, archived__in=[query.archived])
     if query.agent:
         sessions = sessions.filter(agent=query.agent)
+    if query.q and query.q.strip():
+        sessions = sessions.filter(mentions(query.q))
     if query.cursor:
         sessions = sessions.filter(_after(query.cursor))
     found = list(sessions.order_by("-pinned", "-updated_at", "-id")[: query.limit + 1])
@@ -29,6 +32,15 @@ def list_sessions(actor: Actor, query: ListSessions) -> SessionList:
         last = found[query.limit - 1]
         page["cursor"] = f"s{last.pinned:d}-{(last.updated_at - _epoch()) // MICROSECOND}-{last.pk}"
     return page
+
+
+def mentions(text: str) -> Q:
+    """Return the condition for sessions that have some text in their title or in a current message."""
+    wanted = searchable(text.strip())
+    parts = Part.objects.filter(
+        message__session=OuterRef("pk"), message__superseded__in=[False], search_text__contains=wanted
+    )
+    return Q(search_title__contains=wanted) | Q(Exists(parts))
 
 
 def _epoch() -> datetime:

@@ -39,4 +39,6 @@ def choices_of(literal: Any) -> list[tuple[str, str]]:
 
 def searchable(text: str) -> str:
     """Return the form in which text is stored for search, and searched for."""
-    return unicodedata.normalize("NFKC", text).casefold()
+    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+    # Case folding keeps Turkish's two kinds of i apart from their own capitals.
+    return folded.replace("i\u0307", "i").replace("\u0131", "i")

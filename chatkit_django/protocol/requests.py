@@ -106,6 +106,15 @@ class UpdateSession(Request):
     metadata: Metadata | None = None
 
 
+class Fork(Request):
+    message_id: str
+
+
+class GiveFeedback(Request):
+    rating: Literal["up", "down"]
+    comment: Remark | None = None
+
+
 class Query(BaseModel):
     """A query string, in which every value is text."""
 
@@ -120,6 +129,11 @@ class Page(Query):
 class ListSessions(Page):
     archived: bool = False
     agent: str | None = None
+    q: Title | None = None
+
+
+class Export(Query):
+    format: Annotated[Literal["json", "markdown"], Field(alias="as")] = "json"
 
 
 class NewRun(Request):

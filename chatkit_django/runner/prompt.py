@@ -164,7 +164,7 @@ def _outcome(call: Row, limit: int) -> str:
     if call.state == "error":
         return f"Error: {call.error}"
     if call.state != "ok":
-        return "This call was cancelled before it ran."
+        return call.error or "This call was cancelled before it ran."
     text = call.result or "null"
     if text.startswith('"') and len(text) < limit * 6:
         text = loads(text) or '""'

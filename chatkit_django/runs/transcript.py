@@ -39,7 +39,7 @@ def add_message(log: Log, run: Run | None, uid: str, role: Role, parts: list[Par
     draft = Draft(log.add(message), [])
     for part in parts:
         _attach(log, draft, part)
-        _measure(message, part)
+        measure(message, part)
     show_message(log, run, draft)
     return draft
 
@@ -106,7 +106,7 @@ def add_part(log: Log, run: Run, draft: Draft, part: Part) -> None:
 
 def show_part(log: Log, run: Run, message: Message, part: Part) -> None:
     """Emit a part that is new or has changed."""
-    _measure(message, part)
+    measure(message, part)
     if part.type == "tool-call":
         item = {"id": part.uid, "name": part.tool_name, "state": part.state}
         items = {each["id"]: each for each in run.work_items} | {part.uid: item}
@@ -121,7 +121,7 @@ def close_text(log: Log, draft: Draft) -> None:
             log.flush(session=False)
             part.text = events.streamed_text(log.session.pk, part, log.session.last_event_id)
             part.open_after = None
-            _measure(draft.message, part)
+            measure(draft.message, part)
 
 
 def _attach(log: Log, draft: Draft, part: Part) -> None:
@@ -129,7 +129,8 @@ def _attach(log: Log, draft: Draft, part: Part) -> None:
     draft.parts.append(log.add(part))
 
 
-def _measure(message: Message, part: Part) -> None:
+def measure(message: Message, part: Part) -> None:
+    """Bring the sizes and the searchable text up to date with what a part holds."""
     size = len(part.text.encode()) + sum(size_of(value) for value in (part.args, part.result, part.data) if value)
     message.size += size - part.size
     part.size = size

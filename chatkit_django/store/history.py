@@ -67,15 +67,7 @@ def _read_page(session: Session, before: int, limit: int) -> HistoryResult:
         before,
         limit + 1,
     )
-    messages: list[Message] = []
-    size = 0
-    for message in candidates[:limit]:
-        size += message.size
-        if messages and size > PAGE_BYTES:
-            break
-        messages.append(message)
-    messages.reverse()
-
+    messages = fit(candidates[:limit])[::-1]
     runs = _runs_of(messages)
     page: HistoryResult = {
         "messages": describe(session, messages, runs),
@@ -88,6 +80,18 @@ def _read_page(session: Session, before: int, limit: int) -> HistoryResult:
     if before == END:
         _add_present(page, session, runs, since=messages[0].position if page["hasMore"] else 0)
     return page
+
+
+def fit(candidates: Sequence[Message]) -> list[Message]:
+    """Return as many of these messages as a page has bytes for, and at least one."""
+    messages: list[Message] = []
+    size = 0
+    for message in candidates:
+        size += message.size
+        if messages and size > PAGE_BYTES:
+            break
+        messages.append(message)
+    return messages
 
 
 def _runs_of(messages: Sequence[Message]) -> list[Run]:
@@ -120,16 +124,20 @@ QUEUED = "session_id = %s AND position IS NULL ORDER BY first_event_id"
 
 def describe(session: Session, messages: Sequence[Message], runs: Sequence[Run]) -> list[MessageInfo]:
     """Return messages with their parts as of `session.last_event_id`, half-written text included."""
-    if not messages:
-        return []
+    parts = read_parts(session, messages)
+    run_uids: dict[Any, str] = {run.pk: run.uid for run in runs}
+    return [message_info(message, parts[message.pk], run_uids.get(message.run_id)) for message in messages]
+
+
+def read_parts(session: Session, messages: Sequence[Message]) -> dict[Any, list[Part]]:
+    """Return the parts of messages by their keys, in order, with their text as of `session.last_event_id`."""
     keys = [message.pk for message in messages]
     parts: dict[Any, list[Part]] = defaultdict(list)
-    for part in sql.select(Part, f"message_id IN ({sql.marks(keys)}) ORDER BY position", *keys):
+    for part in sql.select(Part, f"message_id IN ({sql.marks(keys)}) ORDER BY position", *keys) if keys else []:
         if part.open_after is not None:
             part.text = events.streamed_text(session.pk, part, session.last_event_id)
         parts[part.message_id].append(part)
-    run_uids: dict[Any, str] = {run.pk: run.uid for run in runs}
-    return [message_info(message, parts[message.pk], run_uids.get(message.run_id)) for message in messages]
+    return parts
 
 
 def run_messages(session: Session, run: Run) -> list[MessageInfo]:

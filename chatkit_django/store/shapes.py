@@ -84,11 +84,11 @@ def run_info(run: Run) -> RunInfo:
     return info
 
 
-def message_info(message: Message, parts: Iterable[Part], run_uid: str | None) -> MessageInfo:
+def message_info(message: Message, parts: Iterable[Part], run_uid: str | None, *, whole: bool = False) -> MessageInfo:
     info: MessageInfo = _present(
         id=message.uid,
         role=message.role,
-        parts=[part_info(part) for part in parts],
+        parts=[part_info(part, whole=whole) for part in parts],
         runId=run_uid,
         createdAt=milliseconds(message.created_at),
         metadata=message.metadata,

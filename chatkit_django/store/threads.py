@@ -20,9 +20,25 @@ T = TypeVar("T")
 TRUSTED_IDLE_SECONDS = 5
 
 
+def _leave_pools() -> None:
+    """Give this thread connections of its own. Slow tools or views can empty a pool, which must stop no other run."""
+    for connection in connections.all():
+        options = {name: value for name, value in connection.settings_dict["OPTIONS"].items() if name != "pool"}
+        if options != connection.settings_dict["OPTIONS"]:
+            connection.settings_dict = {**connection.settings_dict, "OPTIONS": options}
+
+
+def release_connections() -> None:
+    """Give up this thread's connections, before a wait that may be long."""
+    for connection in connections.all(initialized_only=True):
+        if not connection.in_atomic_block:
+            connection.close()
+
+
 class Threads:
-    def __init__(self, name: str, count: int) -> None:
-        self._executor = PerProcess(lambda: ThreadPoolExecutor(count, f"chatkit-{name}"))
+    def __init__(self, name: str, count: int, *, pooled: bool = False) -> None:
+        set_up = None if pooled else _leave_pools
+        self._executor = PerProcess(lambda: ThreadPoolExecutor(count, f"chatkit-{name}", set_up))
         self._local = threading.local()
         self._opened: set[BaseDatabaseWrapper] = set()
 
@@ -70,7 +86,7 @@ reads = Threads("read", 3)
 #: Commands that arrive on a socket, and periodic checks.
 commands = Threads("command", 6)
 #: An agent's short functions, such as `instructions`, and signal receivers.
-hooks = Threads("hook", 8)
+hooks = Threads("hook", 8, pooled=True)
 #: A runner's transactions.
 runs = Threads("run", 4)
 #: Group commits and lease renewals, which nothing else may hold up.

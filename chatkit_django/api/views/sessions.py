@@ -1,19 +1,20 @@
-from django.http import HttpResponse
+from django.http import HttpResponse, StreamingHttpResponse
 from rest_framework.request import Request
 
-from ...commands import directory, sessions
+from ...commands import directory, feedback, forks, sessions
 from ...commands.inputs import as_key
 from ...exceptions import NotFound
 from ...models import Part
-from ...protocol.requests import CreateSession, ListSessions, Page, UpdateSession
-from ...store import history, sql
+from ...protocol.requests import CreateSession, Export, Fork, GiveFeedback, ListSessions, Page, UpdateSession
+from ...store import export, history, sql
 from ...store.shapes import part_info, session_info
 from ..base import ChatView, respond
+from ..downloads import download
 
 
 class SessionsView(ChatView):
     def get(self, request: Request) -> HttpResponse:
-        """List the scope's sessions: pinned first, then the latest."""
+        """List the scope's sessions: pinned first, then the latest. `q` searches titles and message text."""
         return respond(directory.list_sessions(self.actor, self.get_query(ListSessions)))
 
     def post(self, request: Request) -> HttpResponse:
@@ -45,7 +46,36 @@ class ReadView(ChatView):
 class HistoryView(ChatView):
     def get(self, request: Request, session_id: str) -> HttpResponse:
         """Get a page of history, the newest first."""
-        return respond(history.read_page(self.get_session(), self.get_query(Page)))
+        session = self.get_session()
+        page = history.read_page(session, self.get_query(Page))
+        if ratings := feedback.own_ratings(self.actor, session, page["messages"]):
+            page["feedback"] = ratings
+        return respond(page)
+
+
+class ForkView(ChatView):
+    def post(self, request: Request, session_id: str) -> HttpResponse:
+        """Copy a session up to and including a message."""
+        return respond(session_info(forks.fork(self.actor, self.get_session(), self.get_body(Fork))), 201)
+
+
+class ExportView(ChatView):
+    def get(self, request: Request, session_id: str) -> StreamingHttpResponse:
+        """Download a session as JSON or Markdown."""
+        session, format = self.get_session(), export.FORMATS[self.get_query(Export).format]
+        return download(request._request, format.write(session), format.media_type, format.filename(session))
+
+
+class FeedbackView(ChatView):
+    def put(self, request: Request, session_id: str, message_id: str) -> HttpResponse:
+        """Rate a message."""
+        feedback.give(self.actor, self.get_session(), message_id, self.get_body(GiveFeedback))
+        return HttpResponse(status=204)
+
+    def delete(self, request: Request, session_id: str, message_id: str) -> HttpResponse:
+        """Take a rating back."""
+        feedback.withdraw(self.actor, self.get_session(), message_id)
+        return HttpResponse(status=204)
 
 
 class PartView(ChatView):
