@@ -37,6 +37,10 @@ class Settings:
     MAX_STREAMS: int | None = 50
     TOKENS_PER_DAY: int | None = None
 
+    UPLOADS_PER_MINUTE: int | None = 30
+    MAX_ATTACHMENT_BYTES: int = 20_000_000
+    ATTACHMENT_ENCODINGS: Sequence[str] = ("cp1252", "cp1251", "gb18030", "big5", "cp932", "cp949")
+
     AUTO_TITLE: Literal["excerpt", "model"] | None = "excerpt"
 
 

@@ -4,7 +4,7 @@ from typing import cast
 from django.urls import URLPattern, re_path
 
 from .api.base import ChatView
-from .api.views import account, events, runs, sessions
+from .api.views import account, attachments, events, runs, sessions
 
 app_name = "chatkit_django"
 
@@ -37,6 +37,10 @@ urlpatterns = [
     route(f"{RUN}/steer", runs.SteerView, "steer"),
     route(f"{RUN}/tool-calls/<tool_call_id>", runs.AnswerView, "answer"),
     route("parts/<part_id>", sessions.PartView, "part"),
+    route("attachments", attachments.AttachmentsView, "attachments"),
+    route("attachments/<attachment_id>", attachments.AttachmentView, "attachment"),
+    route("attachments/<attachment_id>/link", attachments.LinkView, "attachment-link"),
+    route("signed-attachments/<token>", attachments.SignedAttachmentView, "signed-attachment"),
     route("agents", account.AgentsView, "agents"),
     route("ws-ticket", account.TicketView, "ws-ticket"),
 ]

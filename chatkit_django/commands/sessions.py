@@ -9,7 +9,7 @@ from django.db import IntegrityError, transaction
 from ..agents import Agent
 from ..agents.registry import get_agents, is_allowed
 from ..exceptions import Conflict, InvalidInput, NotFound, Refused
-from ..models import Session, Tombstone
+from ..models import Attachment, Session, Tombstone
 from ..protocol.events import Entry, encode, notice
 from ..protocol.requests import CreateSession, UpdateSession
 from ..protocol.values import is_id
@@ -19,6 +19,7 @@ from ..store import events, sql
 from ..store.log import locked
 from ..store.shapes import session_info
 from .actor import Actor
+from .attachments import remove_unattached
 
 
 def allowed_agents(actor: Actor) -> list[Agent]:
@@ -121,7 +122,9 @@ def delete_session(session: Session) -> None:
         session = log.session
         _publish(session, notice("session.deleted", session.uid))
         Tombstone.objects.update_or_create(pk=_digest(session), defaults={"last_event_id": session.last_event_id})
+        files = list(session.attachments.using(sql.alias()).values_list("pk", flat=True))
         _delete_rows(session)
+        remove_unattached(Attachment.objects.filter(pk__in=files))
 
 
 def _delete_rows(session: Session) -> None:

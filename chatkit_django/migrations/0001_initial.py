@@ -151,6 +151,7 @@ class Migration(migrations.Migration):
                 ('id', models.UUIDField(default=chatkit_django.protocol.values.new_key, primary_key=True, serialize=False)),
                 ('scope', models.CharField(max_length=255)),
                 ('path', models.CharField(max_length=255)),
+                ('image_path', models.CharField(blank=True, max_length=255)),
                 ('name', models.CharField(max_length=255)),
                 ('media_type', models.CharField(max_length=128)),
                 ('size', models.BigIntegerField()),

@@ -18,6 +18,8 @@ class Attachment(models.Model):
     sessions = models.ManyToManyField(Session, related_name="attachments", blank=True)
     #: Its name in the storage.
     path = models.CharField(max_length=255)
+    #: For an image, the name of what the model gets: the same file, or a smaller copy.
+    image_path = models.CharField(max_length=255, blank=True)
     name = models.CharField(max_length=255)
     media_type = models.CharField(max_length=128)
     size = models.BigIntegerField()

@@ -14,6 +14,7 @@ from ..runs.transcript import new_uid
 from ..runs.usage import BYTES_PER_TOKEN, Tokens, estimate_tokens
 from ..store import threads
 from . import prompt
+from .media import load_images
 from .provider import ChatCompletionsProvider
 from .recorder import Delta, Recorder
 from .sender import RunFailure, Sender
@@ -106,6 +107,7 @@ class StoredModel(ModelProvider):
         while built := await threads.runs.retry(prompt.build, self._recorder.run, self._budget - fixed, limit):
             if refused is None:
                 self._recorder.defer(responses.begin, estimate_tokens(fixed + built.size))
+            await load_images(built.messages)
             response = await self._provider.generate_stream_with_retry(
                 replace(request, messages=[*self._system, *built.messages]), callbacks=shown.callbacks, retry=RETRY
             )

@@ -12,12 +12,14 @@ from ..protocol.values import dumps, loads
 from ..runs.usage import BYTES_PER_TOKEN
 from ..store import sql
 from ..store.history import END
-from .media import IMAGE_TOKENS, describe_media
+from .media import IMAGE_TOKENS, describe_files
 
 PAGE_MESSAGES = 400
 PAGE_BYTES = 4_000_000
 #: What a message costs beyond its content.
 MESSAGE_BYTES = 16
+#: Of the window, what one message's files may take. The rest is for the turns that go on to discuss them.
+FILES_SHARE = 0.75
 
 WITHHELD = "[Left out: the provider refused a request that held this.]"
 ELIDED = "[Left out: this result no longer fits.]"
@@ -61,13 +63,15 @@ class Prompt:
     size: int = 0
     #: The smallest budget that would still give a prompt.
     least: int = 0
+    #: How much of the size is the text of files, which shrinks with the budget.
+    spare: int = 0
 
 
 def build(run: Run, budget: int, max_result_characters: int) -> Prompt | None:
     """Return the run's own turn and as many whole turns before it as fit, or None if not even its own does."""
-    turns = _turns(run, max_result_characters)
+    turns = _turns(run, budget, max_result_characters)
     own = next(turns)
-    least = own.size
+    least = own.size - own.spare
     # A long turn gives up its tool results, oldest first.
     for message in own.messages[:-1]:
         if message["role"] == "tool" and (saving := _size(message["content"]) - len(ELIDED)) > 0:
@@ -86,7 +90,7 @@ def build(run: Run, budget: int, max_result_characters: int) -> Prompt | None:
     return Prompt(_repair([message for turn in reversed(kept) for message in turn.messages]), size, least)
 
 
-def _turns(run: Run, max_result_characters: int) -> Iterator[Prompt]:
+def _turns(run: Run, budget: int, max_result_characters: int) -> Iterator[Prompt]:
     """Give the session's turns, newest first. Pages are read as they are needed, so what is left out costs nothing."""
     turn, before = Prompt(), END
     while True:
@@ -97,8 +101,10 @@ def _turns(run: Run, max_result_characters: int) -> Iterator[Prompt]:
         for before, group in groupby(rows, itemgetter(0)):
             parts = list(map(Row._make, group))
             head = parts[0]
-            render = _assistant_messages if head.role == "assistant" else _input_messages
-            messages = render(parts, max_result_characters)
+            if head.role == "assistant":
+                messages = _assistant_messages(parts, max_result_characters)
+            else:
+                messages = _input_messages(parts, budget, turn)
             turn.messages[:0] = messages
             turn.size += sum(map(_message_size, messages))
             if head.opens_turn and before <= (run.position or 0):
@@ -107,14 +113,20 @@ def _turns(run: Run, max_result_characters: int) -> Iterator[Prompt]:
     yield turn
 
 
-def _input_messages(parts: list[Row], max_result_characters: int) -> list[dict[str, Any]]:
+def _input_messages(parts: list[Row], budget: int, turn: Prompt) -> list[dict[str, Any]]:
     head = parts[0]
     if head.withheld:
         return [{"role": head.role, "content": WITHHELD}]
     items: list[Any] = []
+    if media := [loads(part.data) for part in parts if part.type == "media"]:
+        typed = sum(_size(part.text) + _size(part.data) for part in parts)
+        files = describe_files(media, int((budget - typed) * FILES_SHARE))
+        turn.spare += files.spare
     for part in parts:
         if part.type == "media":
-            items.append(describe_media(loads(part.data)))
+            file = loads(part.data)
+            # A file may be placed several times, and is given once.
+            items += files.items.pop(file["attachmentId"], [f"[Attached file: {file['name']}, as above]"])
         elif part.type:
             items.append(part.text if part.type == "text" else part.data)
     if all(type(item) is str for item in items):
