@@ -4,6 +4,9 @@ from typing import cast
 from django.urls import URLPattern, re_path
 
 from .api.base import ChatView
+from .api.formats.ag_ui import views as ag_ui
+from .api.formats.ai_sdk import views as ai_sdk
+from .api.formats.chatkit import views as chatkit
 from .api.views import account, attachments, events, runs, sessions
 
 app_name = "chatkit_django"
@@ -43,4 +46,15 @@ urlpatterns = [
     route("signed-attachments/<token>", attachments.SignedAttachmentView, "signed-attachment"),
     route("agents", account.AgentsView, "agents"),
     route("ws-ticket", account.TicketView, "ws-ticket"),
+    route("run", chatkit.RunView, "chatkit-run"),
+    route("send", chatkit.SendView, "chatkit-send"),
+    route("edit", chatkit.EditView, "chatkit-edit"),
+    route("regenerate", chatkit.RegenerateView, "chatkit-regenerate"),
+    route("steer", chatkit.SteerView, "chatkit-steer"),
+    route("events", chatkit.EventsView, "chatkit-events"),
+    route("ai-sdk", ai_sdk.ChatRequestView, "ai-sdk"),
+    route("ai-sdk/<session_id>/stream", ai_sdk.StreamView, "ai-sdk-stream"),
+    route("ai-sdk/<session_id>/messages", ai_sdk.MessagesView, "ai-sdk-messages"),
+    route("ag-ui", ag_ui.RunView, "ag-ui"),
+    route("ag-ui/<session_id>/messages", ag_ui.MessagesView, "ag-ui-messages"),
 ]

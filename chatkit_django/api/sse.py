@@ -54,6 +54,10 @@ class Encoder:
     def keep_alive(self) -> str:
         return ": keep-alive\n\n"
 
+    def overflow(self) -> str:
+        """Return the last text of a connection that has spent its budget, if its client would not resume by itself."""
+        return ""
+
 
 class Stream:
     """A response to come. Make it before the command, so that nothing is accepted if a stream has to be refused."""
@@ -88,7 +92,10 @@ class Stream:
                         if text := encoder.encode(batch) if batch else encoder.keep_alive():
                             sent += len(text)
                             yield text
-                        if encoder.done or sent > CONNECTION_BUDGET:
+                        if encoder.done:
+                            break
+                        if sent > CONNECTION_BUDGET:
+                            yield encoder.overflow()
                             break
             abandoned = None
         except Exception:

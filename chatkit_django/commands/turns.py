@@ -110,7 +110,7 @@ def _find_repeat(run: Run, body: NewRun) -> Run | None:
     if body.run_id:
         known = find_run(run.session_id, body.run_id)
     elif run.origin == "send" and isinstance(body, Send) and body.message_id:
-        known = _find_opened_by(run.session_id, body.message_id)
+        known = find_opened_by(run.session_id, body.message_id)
     if known and not (
         (known.origin, known.target_uid) == (run.origin, run.target_uid)
         and (run.origin == "regenerate" or known.input == run.input)
@@ -119,7 +119,8 @@ def _find_repeat(run: Run, body: NewRun) -> Run | None:
     return known
 
 
-def _find_opened_by(session_key: int, message_uid: str) -> Run | None:
+def find_opened_by(session_key: int, message_uid: str) -> Run | None:
+    """Return the run, in the history or in the queue, whose input has this message id."""
     opened = "id = (SELECT run_id FROM {Message} WHERE session_id = %s AND uid = %s AND NOT superseded)"
     runs = sql.select(Run, opened, session_key, message_uid) or sql.select(Run, QUEUED, session_key)
     return next((run for run in runs if run.message_uid == message_uid), None)

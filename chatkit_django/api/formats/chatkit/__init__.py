@@ -1,0 +1,1 @@
+"""Chat Completions chunks, for the OpenAI adapter of ChatKit."""
