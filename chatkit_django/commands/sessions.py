@@ -13,7 +13,7 @@ from ..models import Attachment, Session, Tombstone
 from ..protocol.events import Entry, encode, notice
 from ..protocol.requests import CreateSession, UpdateSession
 from ..protocol.values import is_id
-from ..runs import lifecycle
+from ..runs import lifecycle, titles
 from ..runs.transcript import new_uid
 from ..store import events, sql
 from ..store.log import locked
@@ -98,9 +98,10 @@ def get_or_create_session(actor: Actor, body: CreateSession) -> Session:
 def update_session(session: Session, body: UpdateSession) -> Session:
     with locked(session.pk) as log:
         session = log.session
-        if body.title is not None:
-            title = body.title.strip()
-            session.set_title(title, Session.TitleSource.USER if title else "")
+        if title := (body.title or "").strip():
+            session.set_title(title, Session.TitleSource.USER)
+        elif body.title is not None:
+            titles.restore(log)
         for name, value in body.model_dump(include={"pinned", "archived", "metadata"}).items():
             if value is not None:
                 setattr(session, name, value)

@@ -9,6 +9,7 @@ from bumblehive import ToolCallingRunner
 from ..agents.registry import get_agents
 from ..conf import get_settings
 from ..runs import lifecycle, responses
+from . import titles
 from .config import resolve, system_prompt
 from .host import call_host
 from .model import StoredModel
@@ -47,6 +48,7 @@ async def _continue(recorder: Recorder, writer: Writer) -> None:
     if not config.provider.model:
         logger.error("Agent %s has no model. Set BUMBLEHIVE_MODEL, or provider.model in its config.", agent.name)
         raise RunFailure("model_not_configured")
+    titles.ask_later(recorder, config)
     system = system_prompt(await value_of(agent.instructions), config)
     toolbox = Toolbox(recorder, sender, agent.tools)
     model = StoredModel(recorder, writer, sender, toolbox, config, system)

@@ -91,7 +91,7 @@ class StoredModel(ModelProvider):
         if response.tool_calls:
             await self._sender.recheck()
         verdicts = [await self._toolbox.classify(call) for call in response.tool_calls]
-        tokens = _tokens(response.usage)
+        tokens = reported_tokens(response.usage)
         await recorder.submit(responses.close, shown.message_uid, verdicts, response.finish_reason, tokens)
         return response
 
@@ -120,7 +120,7 @@ class StoredModel(ModelProvider):
         raise RunFailure("context_overflow")
 
 
-def _tokens(usage: dict[str, int]) -> Tokens | None:
+def reported_tokens(usage: dict[str, int]) -> Tokens | None:
     if "prompt_tokens" not in usage or "completion_tokens" not in usage:
         return None
     return Tokens(input=usage["prompt_tokens"], output=usage["completion_tokens"], cached=usage.get("cached_tokens", 0))

@@ -56,7 +56,7 @@ def add_input(
     opens_turn = role == "user" and not steer
     parts = list(_input_parts(input))
     if opens_turn and not log.session.title_source and get_settings().AUTO_TITLE:
-        log.session.set_title(_excerpt(input), Session.TitleSource.EXCERPT)
+        log.session.set_title(excerpt(input), Session.TitleSource.EXCERPT)
     log.session.updated_at = log.time
     return add_message(log, run, uid, role, parts, metadata=metadata, opens_turn=opens_turn).message
 
@@ -82,11 +82,11 @@ def _input_parts(input: InputInfo) -> Iterator[Part]:
             yield new_part("data", kind=item["type"], data=item)
 
 
-def _excerpt(input: InputInfo) -> str:
+def excerpt(input: InputInfo, characters: int = EXCERPT_CHARACTERS) -> str:
     text = " ".join(item["text"] for item in input["content"] if item["type"] == "text").strip()
     text = text or ", ".join(file["name"] for file in input.get("attachments", []))
-    text = " ".join(text[:1000].split())
-    return text if len(text) <= EXCERPT_CHARACTERS else text[: EXCERPT_CHARACTERS - 1].rstrip() + "…"
+    text = " ".join(text[: characters * 16].split())
+    return text if len(text) <= characters else text[: characters - 1].rstrip() + "…"
 
 
 def get_draft(log: Log, run: Run) -> Draft | None:

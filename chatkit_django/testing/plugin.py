@@ -33,6 +33,9 @@ def chatkit(chatkit_model: ScriptedModel, chatkit_user: Any, settings: Any, tran
     from .chat import Chat
 
     settings.CHATKIT = {**getattr(settings, "CHATKIT", {}), "EXECUTOR": "chatkit_django.testing.chat.PausedExecutor"}
+    if settings.CHATKIT.get("AUTO_TITLE") == "model":
+        # Its request would take the answer that a test has scripted for the next turn.
+        settings.CHATKIT = {**settings.CHATKIT, "AUTO_TITLE": "excerpt"}
     settings.CHANNEL_LAYERS = {}
     yield Chat(chatkit_model, chatkit_user)
     # PostgreSQL will not drop a test database that has connections.
