@@ -6,7 +6,7 @@ from .feedback import Feedback
 from .message import Message, Part
 from .run import Run, Steer
 from .session import Session, Tombstone
-from .usage import Allowance, Usage
+from .usage import Allowance, Overview, Usage
 
 __all__ = [
     "Allowance",
@@ -14,6 +14,7 @@ __all__ = [
     "Event",
     "Feedback",
     "Message",
+    "Overview",
     "Part",
     "Run",
     "Session",

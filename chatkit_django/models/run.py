@@ -74,6 +74,8 @@ class Run(models.Model):
         indexes = [
             models.Index(fields=["session", "position"], name="chatkit_run_position"),
             models.Index(fields=["account"], condition=models.Q(finished_at=None), name="chatkit_run_unfinished"),
+            # For the admin. Only a failure writes to it.
+            models.Index(fields=["error_code", "id"], condition=~models.Q(error_code=""), name="chatkit_run_failed"),
         ]
 
     def __str__(self) -> str:

@@ -24,6 +24,15 @@ class Usage(models.Model):
         return f"{self.account}: {self.input_tokens + self.output_tokens}"
 
 
+class Overview(Usage):
+    """Gives the admin's overview page its place in the menu and its permission."""
+
+    class Meta:
+        proxy = True
+        verbose_name_plural = "overview"
+        default_permissions = ("view",)
+
+
 class Allowance(models.Model):
     """What an account did in the last minute. Its row is the lock under which that account's limits are checked."""
 

@@ -29,6 +29,11 @@ def new_key() -> UUID:
     return UUID(int=time.time_ns() // 1_000_000 << 80 | secrets.randbits(80))
 
 
+def first_key(timestamp: float) -> UUID:
+    """Return the lowest key that `new_key` gives at a time, in seconds since the epoch."""
+    return UUID(int=max(0, int(timestamp * 1000)) << 80)
+
+
 def clean_text(text: str) -> str:
     """Join surrogate pairs, and replace NUL and lone surrogates with U+FFFD."""
     if not _AWKWARD.search(text):
