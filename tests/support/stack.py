@@ -18,6 +18,7 @@ from project.processes import HOST, MissingProgram, Site
 from .client import Client
 
 API_KEY = "sk-test-secret-key"
+MODEL = "chatkit_django.testing.server"
 
 
 def eventually(condition, seconds=30):
@@ -60,7 +61,7 @@ class Stack(Site):
 
 
 @contextmanager
-def open_stack(*, full=True, chatkit=None, settings=None, env=None, web=True, worker=True):
+def open_stack(*, full=True, chatkit=None, settings=None, env=None, web=True, worker=True, model=MODEL):
     """Start the test host: on PostgreSQL, Redis and Celery, or else on SQLite with the embedded executor."""
     # Not under pytest's own folder, which PostgreSQL's user cannot enter.
     folder = Path(tempfile.mkdtemp(prefix="chatkit-stack-"))
@@ -69,7 +70,7 @@ def open_stack(*, full=True, chatkit=None, settings=None, env=None, web=True, wo
     environment |= {"TEST_CHATKIT": json.dumps(chatkit or {}), "TEST_SETTINGS": json.dumps(settings or {})}
     try:
         with Stack(folder, "tests.host.settings", {**environment, "BUMBLEHIVE_API_KEY": API_KEY}) as stack:
-            stack.model()
+            stack.model(model)
             stack.env |= env or {}
             if full:
                 stack.postgres()
