@@ -162,3 +162,18 @@ def test_a_fork_needs_a_current_message_of_that_session(stack, api, session):
     with stack.client() as stranger:
         Conversation(stranger, session.id).post("fork", 404, messageId="m2")
     assert len(api.call("GET", "sessions")["sessions"]) == 1
+
+
+def test_a_fork_shares_the_files_of_its_own_messages_and_outlives_their_source(stack, api, session):
+    files = [
+        api.post("attachments", files={"file": (f"{word}.txt", word.encode())}).json() for word in ("kept", "later")
+    ]
+    for file in files:
+        session.ask({"content": "Read this", "attachments": [{"id": file["id"]}]})
+    copy = fork(session, session.messages()[1])
+    api.call("DELETE", session.path, status=204)
+
+    assert [api.get(api.site + file["url"]).status_code for file in files] == [200, 404]
+    assert "kept" in str(context_of(stack, copy)[0]["content"]).replace("kept.txt", "")
+    api.call("DELETE", copy.path, status=204)
+    assert api.get(api.site + files[0]["url"]).status_code == 404
