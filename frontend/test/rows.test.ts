@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
 import { EMPTY, type SessionState } from "../src/client/session-state.js";
 import { toChunks } from "../src/element/transcript/chunk.js";
-import { toRows } from "../src/element/transcript/rows.js";
+import { shownMessages, toRows } from "../src/element/transcript/rows.js";
 import { message, run } from "./server.js";
 
 function rows(state: Partial<SessionState>) {
-  return toRows({ ...EMPTY, status: "ready", ...state });
+  return toRows(shownMessages({ ...EMPTY, status: "ready", ...state }), state.runs ?? {});
 }
 
 function outline(state: Partial<SessionState>) {
@@ -37,16 +37,16 @@ test("rows keep their keys from the moment of sending", () => {
   expect(later).toEqual([keys, keys]);
 });
 
-test("a row stays in its chunk as older pages and new turns are added", () => {
+test("a message stays in its chunk as older pages and new turns are added", () => {
   const all = Array.from({ length: 300 }, (_, n) =>
     message(`m${n}`, n % 2 ? "assistant" : "user", "", `r${n >> 1}`),
   );
   const starters = new Set<string>();
   const homes = (from: number, to: number) =>
-    toChunks(rows({ messages: all.slice(from, to) }), starters).flatMap((chunk) =>
-      chunk.map((row) => `${row.key} in ${chunk[0]?.key}`),
+    toChunks(all.slice(from, to), starters).flatMap((chunk) =>
+      chunk.map(({ id }) => `${id} in ${chunk[0]?.id}`),
     );
   const [_halfAnswer, ...before] = homes(111, 200);
   expect(homes(0, 300)).toEqual(expect.arrayContaining(before));
-  expect(starters.size).toBe(7);
+  expect(starters.size).toBe(16);
 });

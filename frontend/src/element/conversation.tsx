@@ -15,7 +15,7 @@ export function Conversation({ covered, onShowSidebar }: { covered: boolean; onS
   const state = useStorePerFrame(store);
   const [dragging, setDragging] = useState(false);
   // An edit of the first message empties the list for a moment, which must not bring the greeting back.
-  const blank = state.messages.length + state.outgoing.length + Object.keys(state.runs).length === 0;
+  const blank = state.messages.length + state.outgoing.length === 0 && Object.keys(state.runs).length === 0;
   const empty = blank && (state.status === "new" || state.status === "ready");
 
   function onDrag(event: DragEvent) {

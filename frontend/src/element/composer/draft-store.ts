@@ -20,10 +20,16 @@ interface Content {
   attachments: readonly Attachment[];
 }
 
+/** What failed, if it was sending this draft or uploading a file. */
+interface Failed {
+  unsent?: boolean;
+  fileName?: string;
+}
+
 export interface DraftState extends Content {
   uploads: readonly Upload[];
-  /** The last thing that went wrong. `unsent` says that it was sending this draft. */
-  problem?: { error: ChatError; unsent: boolean; at: number };
+  /** The last thing that went wrong. */
+  problem?: Failed & { error: ChatError; at: number };
 }
 
 /** A draft on its way. Until the server accepts it, it is still saved. */
@@ -114,8 +120,8 @@ export class DraftStore extends Store<DraftState> {
     this.set({ ...BLANK, problem: undefined });
   }
 
-  report(error: unknown, unsent = false): void {
-    this.set({ problem: { error: toChatError(error), unsent, at: Date.now() } });
+  report(error: unknown, what: Failed = {}): void {
+    this.set({ problem: { ...what, error: toChatError(error), at: Date.now() } });
   }
 
   dismiss(): void {
@@ -152,7 +158,7 @@ export class DraftStore extends Store<DraftState> {
       await store[how](toInput(attempt), attempt);
     } catch (error) {
       this.restore(attempt);
-      this.report(error, true);
+      this.report(error, { unsent: true });
     }
     this.attempts.delete(attempt);
     this.save();
@@ -182,7 +188,7 @@ export class DraftStore extends Store<DraftState> {
       const attachment = await this.services.client.upload(file, { signal: cancelled.signal, onProgress });
       this.set({ attachments: [...this.state.attachments, attachment] });
     } catch (error) {
-      if (!cancelled.signal.aborted) this.report(error);
+      if (!cancelled.signal.aborted) this.report(error, { fileName: file.name });
     }
     this.set({ uploads: this.state.uploads.filter((other) => other.id !== id) });
   }

@@ -41,6 +41,7 @@ export function Notices({ state, problem, onResend }: Props) {
           <Icon icon={CircleAlert} />
           <span class="notice-text">
             {problem.unsent && <strong>{strings.notSent} </strong>}
+            {problem.fileName && <strong>{fill(strings.notAttached, { name: problem.fileName })} </strong>}
             {describeError(problem.error, strings)}
           </span>
           {problem.unsent && (problem.error.retryable || problem.error.status === 429) && (

@@ -103,6 +103,7 @@ export const en = {
 
   offline: "Offline. Reconnecting…",
   notSent: "Not sent.",
+  notAttached: "{name} was not attached.",
   errorNetwork: "The server could not be reached.",
   errorSignedOut: "You are not signed in. Sign in, then reload this page.",
   errorRateLimited: "Too many requests. Wait a moment.",

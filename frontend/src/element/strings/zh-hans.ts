@@ -104,6 +104,7 @@ export const zhHans: Strings = {
 
   offline: "连接已断开，正在重连…",
   notSent: "未发送。",
+  notAttached: "未能添加 {name}。",
   errorNetwork: "无法连接到服务器。",
   errorSignedOut: "你尚未登录。请登录后刷新页面。",
   errorRateLimited: "请求过于频繁，请稍候。",

@@ -7,11 +7,11 @@ import { Icon } from "../controls/icon.js";
 import { useStrings } from "../environment.js";
 import { useAction } from "../hooks.js";
 import { Markdown } from "../markdown/markdown.js";
-import { memo } from "../memo.js";
+import { memo, sameItems } from "../memo.js";
 import { AnswerActions } from "./answer-actions.js";
 import { DataCard } from "./data-card.js";
 import { Media } from "./media.js";
-import { type AnswerRow, sameRow } from "./rows.js";
+import type { AnswerRow } from "./rows.js";
 import { isSource, Sources, SourcesContext, sourcesOf } from "./sources.js";
 import { ToolCall } from "./tool-call.js";
 
@@ -64,7 +64,10 @@ export const Answer = memo((props: AnswerProps) => {
 }, sameAnswer);
 
 function sameAnswer(a: AnswerProps, b: AnswerProps): boolean {
-  return sameRow(a.row, b.row) && a.latest === b.latest && a.rating === b.rating;
+  const [x, y] = [a.row, b.row];
+  const sameRow =
+    x.run === y.run && x.live === y.live && x.lastId === y.lastId && sameItems(x.messages, y.messages);
+  return sameRow && a.latest === b.latest && a.rating === b.rating;
 }
 
 const PartView = memo(({ part, growing }: { part: Part; growing: boolean }) => {

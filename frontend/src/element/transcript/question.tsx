@@ -10,9 +10,9 @@ import { useAction } from "../hooks.js";
 import { memo } from "../memo.js";
 import { DataCard } from "./data-card.js";
 import { Media } from "./media.js";
-import { messageText } from "./rows.js";
+import { messageText, type ShownMessage } from "./rows.js";
 
-export const Question = memo(({ message, stored }: { message: Message; stored: boolean }) => {
+export const Question = memo(({ message }: { message: ShownMessage }) => {
   const strings = useStrings();
   const [editing, setEditing] = useState<boolean>();
   const ref = useRef<HTMLElement>(null);
@@ -44,7 +44,7 @@ export const Question = memo(({ message, stored }: { message: Message; stored: b
           )}
           <div class="actions">
             {text && <CopyButton text={text} />}
-            {stored && !steer && message.runId && (
+            {!message.pending && !steer && message.runId && (
               <IconButton icon={Pencil} label={strings.edit} class="edit" onClick={() => setEditing(true)} />
             )}
           </div>

@@ -1,14 +1,15 @@
-import type { Outgoing, SessionState } from "../../client/session-state.js";
+import { isTerminal, type Outgoing, type SessionState } from "../../client/session-state.js";
 import type { Input, Message, Run } from "../../client/types.js";
+
+/** `pending` until the log shows it. */
+export type ShownMessage = Message & { pending?: boolean };
 
 /** A user's message, or all that the agent said between two of them. */
 export type Row = QuestionRow | AnswerRow;
 
 export interface QuestionRow {
   key: string;
-  message: Message;
-  /** False until the log shows it. */
-  stored: boolean;
+  message: ShownMessage;
 }
 
 export interface AnswerRow {
@@ -23,21 +24,31 @@ export interface AnswerRow {
   live: boolean;
 }
 
-export function toRows(state: SessionState): Row[] {
+/** The messages to show: the log's, and the one on its way if that will open a turn. */
+export function shownMessages(state: SessionState): readonly ShownMessage[] {
+  const item = state.outgoing.find((candidate) => opensNow(candidate, state));
+  if (!item) return state.messages;
+  const parts = [{ id: item.id, type: "text" as const, text: inputText(item.input) }];
+  return [
+    ...state.messages,
+    { id: item.id, runId: item.runId, role: "user", parts, createdAt: 0, pending: true },
+  ];
+}
+
+export function toRows(messages: readonly ShownMessage[], runs: SessionState["runs"]): Row[] {
   const rows: Row[] = [];
   let answer: AnswerRow | undefined;
   let opener = "";
-  state.messages.forEach((message, index) => {
-    const { id, runId } = message;
+  messages.forEach((message, index) => {
+    const { id, runId, pending = false } = message;
     if (message.role === "user") {
-      rows.push({ key: `q ${id}`, message, stored: true });
+      rows.push({ key: `q ${id}`, message });
       answer = undefined;
       opener = id;
     }
-    const next = state.messages[index + 1];
-    const endsRun = !runId || next?.runId !== runId;
-    const run = runId && endsRun ? state.runs[runId] : undefined;
-    if (message.role === "user" && !run) return;
+    const endsRun = !runId || messages[index + 1]?.runId !== runId;
+    const run = runId && endsRun ? runs[runId] : undefined;
+    if (message.role === "user" && !run && !pending) return;
     if (!answer) {
       // Named after the question, so that the row stays the same element when its first message comes.
       answer = { key: `a ${runId} ${opener || id}`, messages: [], lastId: id, live: false };
@@ -45,24 +56,10 @@ export function toRows(state: SessionState): Row[] {
       opener = "";
     }
     if (message.role !== "user") answer.messages.push(message);
-    Object.assign(answer, { lastId: id, run, live: run !== undefined && run === state.activeRun });
+    Object.assign(answer, { lastId: id, run, live: run ? !isTerminal(run) : pending });
     if (endsRun) answer = undefined;
   });
-  for (const { id, runId, input } of state.outgoing.filter((item) => opensNow(item, state))) {
-    const parts = [{ id, type: "text" as const, text: inputText(input) }];
-    rows.push({ key: `q ${id}`, message: { id, role: "user", parts, createdAt: 0 }, stored: false });
-    rows.push({ key: `a ${runId} ${id}`, messages: [], lastId: id, live: true });
-  }
   return rows;
-}
-
-export function sameRow(a: Row, b: Row): boolean {
-  if ("message" in a || "message" in b) return "message" in a && "message" in b && a.message === b.message;
-  if (a.run !== b.run || a.live !== b.live || a.lastId !== b.lastId) return false;
-  return (
-    a.messages.length === b.messages.length &&
-    a.messages.every((message, index) => message === b.messages[index])
-  );
 }
 
 /** Whether something on its way will open a turn at once, rather than wait behind an answer. */

@@ -6,7 +6,7 @@ import { useChat } from "../chat.js";
 import { IconButton } from "../controls/icon.js";
 import { useStrings } from "../environment.js";
 import { Chunk, toChunks } from "./chunk.js";
-import { toRows } from "./rows.js";
+import { shownMessages } from "./rows.js";
 import { Scroller } from "./scroller.js";
 
 export function Transcript({ state, children }: { state: SessionState; children: ComponentChildren }) {
@@ -42,15 +42,21 @@ export function Transcript({ state, children }: { state: SessionState; children:
   }, [store]);
 
   const [starters] = useState(() => new Set<string>());
-  const chunks = toChunks(toRows(state), starters);
+  const chunks = toChunks(shownMessages(state), starters);
   return (
     <div class="transcript">
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: a region that scrolls must be reachable by keyboard. */}
       <div ref={viewport} class="viewport" role="log" aria-label={strings.transcript} tabIndex={0}>
         <div ref={content} class="rows">
           {state.olderCursor && <OlderPages cursor={state.olderCursor} />}
-          {chunks.map((rows) => (
-            <Chunk key={rows[0]?.key} rows={rows} feedback={state.feedback} latest={rows === chunks.at(-1)} />
+          {chunks.map((messages) => (
+            <Chunk
+              key={messages[0]?.id}
+              messages={messages}
+              runs={state.runs}
+              feedback={state.feedback}
+              latest={messages === chunks.at(-1)}
+            />
           ))}
           {children}
         </div>
