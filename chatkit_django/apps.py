@@ -6,3 +6,6 @@ class ChatkitConfig(AppConfig):
     name = "chatkit_django"
     verbose_name = _("Chat")
     default_auto_field = "django.db.models.BigAutoField"
+
+    def ready(self) -> None:
+        from . import checks  # noqa: F401
