@@ -1,5 +1,6 @@
 """Errors that carry a stable code and a sentence that is safe to show."""
 
+import inspect
 import math
 from typing import TYPE_CHECKING, Any
 
@@ -17,8 +18,9 @@ class ChatkitError(Exception):
     def __init__(
         self, message: str | None = None, *, code: str | None = None, details: dict[str, Any] | None = None
     ) -> None:
-        self.message = message or self.__doc__ or ""
         self.code = code or self.code
+        # Never empty, which would read as success, and never a lazy translation, which JSON cannot encode.
+        self.message = str(message or inspect.getdoc(type(self)) or self.code)
         self.details = details
         super().__init__(self.message)
 

@@ -59,7 +59,7 @@ class Tool:
                 problems = [f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:20]]
                 raise ToolError(f"Invalid arguments. {'; '.join(problems)}") from error
 
-        options["description"] = options.get("description") or inspect.getdoc(function) or ""
+        options["description"] = str(options.get("description") or inspect.getdoc(function) or "")
         return cls(name=name, parameters=schema, function=function, bind=bind, takes_context=takes_context, **options)
 
 

@@ -61,11 +61,10 @@ def check_message_id(log: Log, uid: str | None, before: int = END) -> None:
     if uid is None:
         return
     stored = log.select(Message, "session_id = %s AND uid = %s AND NOT superseded", log.session.pk, uid)
-    queued = lifecycle.queued_runs(log)
-    steered = [run for run in [*queued, log.run] if run and run.pending_steers]
+    unread = "run_id = %s AND message_uid = %s AND NOT taken"
     if (
         any(message.position < before for message in stored)
-        or any(run.message_uid == uid for run in queued)
-        or any(log.select(Steer, "run_id = %s AND message_uid = %s AND NOT taken", run.pk, uid) for run in steered)
+        or any(run.message_uid == uid for run in lifecycle.queued_runs(log))
+        or (log.run and log.run.pending_steers and log.select(Steer, unread, log.run.pk, uid))
     ):
         raise Conflict("id_conflict", "Another message has that id.")

@@ -49,7 +49,7 @@ def abort(run: Run) -> Run:
 
 
 def steer(actor: Actor, run: Run, body: requests.Steer) -> Run:
-    """Add input to an unfinished run. The model gets it with its next request."""
+    """Add input to the active run. The model gets it with its next request."""
     input = inputs.resolve(actor, body.input)
     steered = copy.copy(run)
     steered.input, steered.context = input, actor.context
@@ -61,6 +61,9 @@ def steer(actor: Actor, run: Run, body: requests.Steer) -> Run:
             return run
         if run.is_finished:
             raise Conflict("run_finished", "The run has ended. Send this as a new message.")
+        if run is not log.run:
+            # If it were aborted in the queue, its steer would land in another run's turn, and be acted on there.
+            raise Conflict("run_queued", "The run has not started. Steer the active one, or send a new message.")
         inputs.check_message_id(log, body.message_id)
         if run.pending_steers >= MAX_PENDING_STEERS:
             raise RateLimited(f"The limit is {MAX_PENDING_STEERS} steers that the model has not read.", retry_after=5)

@@ -5,6 +5,7 @@ import math
 import re
 import secrets
 import time
+from collections.abc import Callable
 from typing import Any
 from uuid import UUID
 
@@ -13,8 +14,11 @@ from pydantic_core import from_json, to_json, to_jsonable_python
 from ..exceptions import InvalidInput
 
 MAX_DEPTH = 64
+# Parsers refuse numbers of about 4,300 digits, so a longer one could be stored but never read back.
+MAX_DIGITS = 4000
 ID_PATTERN = r"^[A-Za-z0-9_.:-]{1,128}$"
 
+_MAX_INTEGER = 10**MAX_DIGITS
 _ID = re.compile(ID_PATTERN)
 _AWKWARD = re.compile("[\x00\ud800-\udfff]")
 
@@ -41,22 +45,27 @@ def clean_text(text: str) -> str:
     return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace").replace("\x00", "\ufffd")
 
 
-def clean(value: Any, depth: int = 0) -> Any:
-    """Return `value` as plain JSON data with clean text and no NaN. Raises ValueError if it has no such form."""
+def clean(value: Any, fallback: Callable[[Any], Any] | None = None, depth: int = 0) -> Any:
+    """Return `value` as plain JSON data with clean text and no NaN. Raises ValueError if it has no such form.
+
+    `fallback` converts what pydantic does not know.
+    """
     if depth > MAX_DEPTH:
         raise ValueError(f"nested deeper than {MAX_DEPTH} levels")
     kind = type(value)
     if kind is str:
         return clean_text(value)
+    if kind is int and abs(value) >= _MAX_INTEGER:
+        raise ValueError(f"a number has more than {MAX_DIGITS:,} digits")
     if value is None or kind is int or kind is bool:
         return value
     if kind is float:
         return value if math.isfinite(value) else None
     if kind is list or kind is tuple:
-        return [clean(item, depth + 1) for item in value]
+        return [clean(item, fallback, depth + 1) for item in value]
     if kind is dict and all(type(key) is str for key in value):
-        return {clean_text(key): clean(item, depth + 1) for key, item in value.items()}
-    return clean(loads(to_json(to_jsonable_python(value))), depth)
+        return {clean_text(key): clean(item, fallback, depth + 1) for key, item in value.items()}
+    return clean(loads(to_json(to_jsonable_python(value, fallback=fallback))), fallback, depth)
 
 
 def parse(raw: str | bytes, field: str = "body") -> Any:

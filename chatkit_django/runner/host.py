@@ -10,8 +10,11 @@ from typing import Any
 
 from asgiref.sync import ThreadSensitiveContext, sync_to_async
 from django.db import connections
+from django.db.models import QuerySet
+from django.utils.functional import Promise
 
 from ..bus.loop import LoopThread, PerProcess
+from ..protocol.values import clean
 from ..store import threads
 
 #: Async tools share a loop, so that their clients can be long-lived. One that blocks it delays no stream or lease.
@@ -22,7 +25,7 @@ async def call_host(function: Callable[..., Any], *args: Any) -> Any:
     """Call one of an agent's short functions, sync or async."""
     if inspect.iscoroutinefunction(function):
         return await on_host_loop(function(*args))
-    result = await threads.hooks.run(function, *args)
+    result = await threads.hooks.run(_call_contained, function, *args)
     return await on_host_loop(result) if inspect.isawaitable(result) else result
 
 
@@ -34,11 +37,9 @@ async def call_tool(function: Callable[[], Any], *, ended: Callable[[], object])
 
     def call() -> None:
         try:
-            outcome.set_result(function())
+            outcome.set_result(_call_contained(function))
         except Exception as error:
             outcome.set_exception(error)
-        except BaseException as error:
-            outcome.set_exception(_contain(error))
         finally:
             connections.close_all()
             loop.call_soon_threadsafe(ended)
@@ -69,8 +70,30 @@ async def on_host_loop(awaitable: Awaitable[Any]) -> Any:
         raise _contain(error) from error
 
 
+def clean_output(value: Any) -> Any:
+    """Return what a tool returned or emitted as JSON data."""
+    return clean(value, _evaluate)
+
+
+def _evaluate(value: Any) -> Any:
+    if isinstance(value, Promise):
+        return str(value)
+    if isinstance(value, QuerySet):
+        return list(value)
+    raise ValueError(f"A {type(value).__name__} has no JSON form.")
+
+
+def _call_contained(function: Callable[..., Any], *args: Any) -> Any:
+    try:
+        return function(*args)
+    except BaseException as error:
+        if isinstance(error, Exception) and not isinstance(error, StopIteration):
+            raise
+        raise _contain(error) from error
+
+
 def _contain(error: BaseException) -> Exception:
-    """Wrap what would stop a whole event loop, or pass for our own cancellation."""
+    """Wrap what would stop a whole event loop, pass for our own cancellation, or never reach a future's waiter."""
     contained = RuntimeError(f"The host's code raised {type(error).__name__}.")
     contained.__cause__ = error
     return contained

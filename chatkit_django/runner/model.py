@@ -78,15 +78,15 @@ class StoredModel(ModelProvider):
         if recorder.run.steps >= (self._config.runtime.max_iterations or get_settings().MAX_STEPS):
             raise RunFailure("step_limit")
         await self._sender.recheck()
+        answers_input = recorder.run.first_token_at is None or recorder.run.pending_steers > 0
         if recorder.run.pending_steers:
             await recorder.submit(lifecycle.take_steers)
-        is_first = recorder.run.first_token_at is None
         shown = Response(recorder, self._writer)
         response = await self._request(replace(request, tools=await self._toolbox.definitions()), shown)
         if response.error:
             raise RunFailure(response.error.code)
         # After a tool's result, saying nothing more is an answer.
-        if is_first and not shown.has_output and response.finish_reason == "stop":
+        if answers_input and not shown.has_output and response.finish_reason == "stop":
             raise RunFailure("model_empty")
         if response.tool_calls:
             await self._sender.recheck()

@@ -4,9 +4,10 @@ import threading
 from typing import Any
 
 from ..bus.loop import background
-from ..protocol.values import clean, clean_text, is_id, size_of
+from ..protocol.values import clean_text, is_id, size_of
 from ..runs import responses
 from ..runs.transcript import new_uid
+from .host import clean_output
 from .recorder import Recorder
 
 MAX_PARTS_PER_CALL = 1000
@@ -37,7 +38,7 @@ class CallOutput:
         self._scheduled = self._closed = False
 
     def emit(self, kind: str, data: Any, id: str | None) -> None:
-        uid, data = new_uid("part") if id is None else str(id), clean(data)
+        uid, data = new_uid("part") if id is None else str(id), clean_output(data)
         if not is_id(uid) or not 0 < len(kind) <= 128:
             raise ValueError("emit() needs a kind of 1 to 128 characters, and an id of letters, digits or _.:-")
         with self._lock:

@@ -15,10 +15,10 @@ from ..bus.loop import PerProcess
 from ..conf import get_settings
 from ..exceptions import ToolError
 from ..models import Part
-from ..protocol.values import clean, clean_text, size_of
+from ..protocol.values import clean_text, size_of
 from ..runs import responses
 from ..runs.responses import Verdict
-from .host import call_host, call_tool
+from .host import call_host, call_tool, clean_output
 from .output import CallOutput, Sources
 from .recorder import Recorder
 from .sender import Sender
@@ -163,7 +163,7 @@ class Toolbox(ToolManager):
 
 
 def _storable(result: Any) -> Any:
-    value = clean(result)
+    value = clean_output(result)
     if size_of(value) > MAX_RESULT_BYTES:
         raise ToolError(f"The tool ran, but its result is over the limit of {MAX_RESULT_BYTES:,} bytes.")
     return value

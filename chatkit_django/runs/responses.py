@@ -127,6 +127,9 @@ def settle_call(log: Log, run: Run, uid: str, result: Any, error: str) -> None:
 
 def put_data(log: Log, run: Run, uid: str, kind: str, data: Any) -> None:
     """Add a data part to the open message, or replace the run's part with that id."""
+    if uid.startswith("call_"):
+        # A tool may well name its card after its call, whose own part clients would then replace.
+        uid = f"data_{uid}"[:128]
     in_run = "message_id IN (SELECT id FROM {Message} WHERE run_id = %s) AND type = 'data' AND uid = %s"
     for part in log.select(Part, in_run, run.pk, uid):
         part.kind, part.data = kind, data

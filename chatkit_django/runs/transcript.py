@@ -15,6 +15,8 @@ from ..store.shapes import message_info, part_info
 
 EXCERPT_CHARACTERS = 60
 MAX_WORK_ITEMS = 1000
+#: What a part takes on the wire beyond its content.
+PART_BYTES = 70
 
 
 def new_uid(prefix: str) -> str:
@@ -58,7 +60,9 @@ def add_input(
     if opens_turn and not log.session.title_source and get_settings().AUTO_TITLE:
         log.session.set_title(excerpt(input), Session.TitleSource.EXCERPT)
     log.session.updated_at = log.time
-    return add_message(log, run, uid, role, parts, metadata=metadata, opens_turn=opens_turn).message
+    # Pages are capped by size, and a sender can put a message's bulk outside the content of its parts.
+    size = size_of(metadata) + PART_BYTES * len(parts)
+    return add_message(log, run, uid, role, parts, metadata=metadata, opens_turn=opens_turn, size=size).message
 
 
 def _input_parts(input: InputInfo) -> Iterator[Part]:
@@ -94,8 +98,9 @@ def get_draft(log: Log, run: Run) -> Draft | None:
     if run.open_message_id is None:
         return None
     if log.draft is None or log.draft.message.pk != run.open_message_id:
-        [message] = log.select(Message, "id = %s", run.open_message_id)
-        log.draft = Draft(message, log.select(Part, "message_id = %s ORDER BY position", message.pk))
+        key = [run.open_message_id]
+        [message], parts = log.select_each((Message, "id = %s", key), (Part, "message_id = %s ORDER BY position", key))
+        log.draft = Draft(message, parts)
     return log.draft
 
 
@@ -118,9 +123,12 @@ def close_text(log: Log, draft: Draft) -> None:
     """Move the streamed text of the open part from the log into its row. Clients already have it."""
     for part in draft.parts:
         if part.open_after is not None:
-            log.flush(session=False)
-            part.text = events.streamed_text(log.session.pk, part, log.session.last_event_id)
+            if part.open_after < log.session.last_event_id:
+                log.flush(session=False)
+                part.text = events.streamed_text(log.session.pk, part, log.session.last_event_id)
             part.open_after = None
+            # No event tells of this change, but a reader that began before it would count the text twice.
+            log.session.revision += 1
             measure(draft.message, part)
 
 

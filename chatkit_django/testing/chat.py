@@ -17,7 +17,7 @@ from .model import ScriptedModel
 
 TIMEOUT_SECONDS = 60
 
-_dispatched: deque[int] = deque()
+dispatched: deque[int] = deque()
 
 
 class PausedExecutor:
@@ -27,14 +27,14 @@ class PausedExecutor:
         pass
 
     def submit(self, session_key: int) -> None:
-        _dispatched.append(session_key)
+        dispatched.append(session_key)
 
 
 def run_dispatched() -> None:
     """Execute all accepted runs until each has ended or waits."""
     load_engine()
-    while _dispatched:
-        background().run(get_runner().execute(_dispatched.popleft())).result(TIMEOUT_SECONDS)
+    while dispatched:
+        background().run(get_runner().execute(dispatched.popleft())).result(TIMEOUT_SECONDS)
 
 
 @dataclass
