@@ -6,6 +6,7 @@ from contextlib import aclosing, suppress
 
 from asgiref.sync import sync_to_async
 from django.core.handlers.asgi import ASGIRequest
+from django.db import connections
 from django.http import StreamingHttpResponse
 
 from ..bus.loop import background
@@ -72,6 +73,9 @@ class Stream:
         self, subscription: Subscription, encoder: Encoder | None = None, *, abort_on_disconnect: Run | None = None
     ) -> StreamingHttpResponse:
         grant = Grant.of(self._view.request, self._view.actor)
+        # The request's thread would hold its connections until the stream ends.
+        threads.release_connections()
+        self._connections = connections.all()
         content = self._relay(subscription, encoder or Encoder(), grant, abort_on_disconnect)
         return StreamingHttpResponse(content, content_type="text/event-stream", headers=HEADERS)
 
@@ -84,8 +88,8 @@ class Stream:
             if encoder.done:
                 abandoned = None
                 return
-            # The request's thread would hold its connection until the stream ends.
-            await sync_to_async(threads.release_connections)()
+            if any(connection.connection for connection in self._connections):  # A middleware has used one again.
+                await sync_to_async(threads.release_connections)()
             with watching(grant, lambda: subscription.fail(NotAuthenticated())):
                 async with aclosing(subscription.batches()) as batches:
                     async for batch in batches:

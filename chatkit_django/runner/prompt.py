@@ -25,7 +25,7 @@ WITHHELD = "[Left out: the provider refused a request that held this.]"
 ELIDED = "[Left out: this result no longer fits.]"
 
 _PAGE = """
-SELECT m.position, m.role, m.opens_turn, m.withheld, p.type, p.text,
+SELECT m.position, m.later + m.size, m.role, m.opens_turn, m.withheld, p.type, p.text,
        p.data, p.uid, p.provider_call_id, p.tool_name, p.state, p.args, substr(p.result, 1, %s), p.error, p.reason
 FROM (
     SELECT *, SUM(size) OVER (ORDER BY position DESC ROWS UNBOUNDED PRECEDING) - size AS later FROM (
@@ -39,6 +39,8 @@ WHERE m.later < %s ORDER BY m.position DESC, p.position
 
 class Row(NamedTuple):
     position: int
+    #: The bytes of this message and of the later ones on its page.
+    reach: int
     role: str
     opens_turn: bool
     withheld: bool
@@ -96,11 +98,10 @@ def _turns(run: Run, budget: int, max_result_characters: int) -> Iterator[Prompt
     while True:
         # Room for escapes, of which a character has at most six.
         rows = sql.execute(_PAGE, max_result_characters * 6, run.session_id, before, PAGE_MESSAGES, PAGE_BYTES)
-        if not rows:
-            break
-        for before, group in groupby(rows, itemgetter(0)):
-            parts = list(map(Row._make, group))
+        page = [list(map(Row._make, group)) for _, group in groupby(rows, itemgetter(0))]
+        for parts in page:
             head = parts[0]
+            before = head.position
             if head.role == "assistant":
                 messages = _assistant_messages(parts, max_result_characters)
             else:
@@ -110,6 +111,8 @@ def _turns(run: Run, budget: int, max_result_characters: int) -> Iterator[Prompt
             if head.opens_turn and before <= (run.position or 0):
                 yield turn
                 turn = Prompt()
+        if not page or (len(page) < PAGE_MESSAGES and page[-1][0].reach < PAGE_BYTES):
+            break
     yield turn
 
 

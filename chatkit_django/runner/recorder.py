@@ -152,7 +152,6 @@ class Recorder:
                 session, run = log.session, log.run
                 if session.epoch != self.epoch or run is None:
                     return None
-                run.elapsed_ms = int((time.monotonic() - self._began) * 1000)
                 deltas: list[Delta] = []
                 for item in items[max(0, session.writes - first) :]:
                     if isinstance(item, Delta):
@@ -165,6 +164,7 @@ class Recorder:
                         break
                 log.emit_all(merge(deltas), run)
                 session.writes = first + len(items)
+                run.elapsed_ms = int((time.monotonic() - self._began) * 1000)
         except NotFound:
             return None
         return log

@@ -1,6 +1,6 @@
 """A transaction on one session: its rows and its events change together, under its lock."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -73,8 +73,15 @@ class Log:
 
     def select(self, model: type[M], condition: str, *values: Any) -> list[M]:
         """Load rows as this transaction has left them so far. A row that is already watched is the same instance."""
-        self.flush(session=False)
-        return [self._watch(instance) for instance in sql.select(model, condition, *values)]
+        instances: list[M] = self.select_each((model, condition, values))[0]
+        return instances
+
+    def select_each(self, *queries: tuple[type[models.Model], str, Sequence[Any]]) -> list[list[Any]]:
+        """Make several selects in one round trip."""
+        reads = [sql.table(model).select(condition, values) for model, condition, values in queries]
+        results = sql.batch([*self._writes(session=False), *reads])[-len(reads) :]
+        loaded = (sql.table(query[0]).load(rows) for query, rows in zip(queries, results, strict=True))
+        return [[self._watch(instance) for instance in instances] for instances in loaded]
 
     def on_commit(self, function: Callable[..., object], *args: Any) -> None:
         transaction.on_commit(partial(function, *args), sql.alias())
@@ -89,6 +96,9 @@ class Log:
 
     def flush(self, *, session: bool = True) -> None:
         """Write what has been collected. Needed only before a query that does not go through `select`."""
+        sql.batch(self._writes(session=session))
+
+    def _writes(self, *, session: bool) -> list[sql.Statement]:
         statements = []
         for key, (instance, stored) in self._watched.items():
             if instance is self.session and not session:
@@ -102,7 +112,7 @@ class Log:
             self._watched[key] = (instance, dict(current))
         fresh, self._stored_entries = self.entries[self._stored_entries :], len(self.entries)
         statements += events.inserts([(self.session.pk, entry) for entry in fresh], self.now)
-        sql.batch(statements)
+        return statements
 
     def _watch(self, instance: M) -> M:
         known: Any = self._watched.setdefault((type(instance), instance.pk), (instance, dict(vars(instance))))

@@ -27,6 +27,14 @@ PASSING_ERRORS = (OperationalError, InterfaceError, InternalError)
 #: A process that freezes inside a transaction loses its locks after this long.
 MAX_IDLE_MS = 2500
 
+_EMPTY = {
+    models.BigIntegerField: "0",
+    models.BooleanField: "false",
+    models.CharField: "''",
+    models.IntegerField: "0",
+    models.TextField: "''",
+}
+
 _DIALECTS = {
     "postgresql": {
         "now": "CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS bigint)",
@@ -71,18 +79,31 @@ class Table(Generic[M]):
             instances.append(self.model.from_db(self.using, names, values))
         return instances
 
+    def select(self, condition: str, values: Sequence[Any]) -> Statement:
+        return f"SELECT {self.columns} FROM {self.name} WHERE {condition}", values
+
     def insert(self, instance: M) -> Statement:
-        names = [name for name in self.fields if getattr(instance, name) is not None]
-        columns = ", ".join(f'"{self.fields[name].column}"' for name in names)
-        return f"INSERT INTO {self.name} ({columns}) VALUES ({marks(names)})", self._prepare(instance, names)
+        terms, values = self._prepare(instance, self.fields)
+        return f"INSERT INTO {self.name} ({self.columns}) VALUES ({', '.join(terms)})", values
 
     def update(self, instance: M, names: Sequence[str]) -> Statement:
-        changes = ", ".join(f'"{self.fields[name].column}" = %s' for name in names)
-        return f"UPDATE {self.name} SET {changes} WHERE id = %s", [*self._prepare(instance, names), instance.pk]
+        terms, values = self._prepare(instance, names)
+        changes = ", ".join([f'"{self.fields[name].column}" = {term}' for name, term in zip(names, terms, strict=True)])
+        return f"UPDATE {self.name} SET {changes} WHERE id = %s", [*values, instance.pk]
 
-    def _prepare(self, instance: M, names: Sequence[str]) -> list[Any]:
-        connection = connections[self.using]
-        return [self.fields[name].get_db_prep_save(getattr(instance, name), connection) for name in names]
+    def _prepare(self, instance: M, names: Iterable[str]) -> tuple[list[str], list[Any]]:
+        """Return an SQL term for each field, and the parameters. Most fields are empty, and need no parameter."""
+        connection, terms, values = connections[self.using], [], []
+        for name in names:
+            field, value = self.fields[name], getattr(instance, name)
+            if value is None:
+                terms.append("NULL")
+            elif not value and (term := _EMPTY.get(type(field))):
+                terms.append(term)
+            else:
+                terms.append("%s")
+                values.append(field.get_db_prep_save(value, connection))
+        return terms, values
 
 
 @cache
@@ -139,7 +160,7 @@ def execute(text: str, *values: Any) -> Rows:
 
 def select(model: type[M], condition: str, *values: Any) -> list[M]:
     found = table(model)
-    return found.load(execute(f"SELECT {found:*} FROM {found} WHERE {condition}", *values))
+    return found.load(batch([found.select(condition, values)])[0])
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import Context
@@ -18,6 +19,9 @@ logger = logging.getLogger("chatkit_django")
 CHECK_SECONDS = 1
 #: With more sessions than this, checks come less often, so that their cost stays level.
 SESSIONS_PER_CHECK = 1000
+#: How long the hint for a committed event may take before it counts as lost.
+HINT_SECONDS = 0.2
+RECENT_BATCHES = 32
 
 
 class Follower(Protocol):
@@ -33,6 +37,7 @@ class Hub:
         self._loop = asyncio.get_running_loop()
         self._followers: dict[int, set[Follower]] = {}
         self._watchers: dict[str, set[Callable[[str], object]]] = {}
+        self._recent: deque[Sequence[Any]] = deque(maxlen=RECENT_BATCHES)
         self._checking: asyncio.Task[None] | None = None
         self._task = self._loop.create_task(self._run(), name="chatkit hub", context=Context())
         logs().listen(self._hear)
@@ -42,6 +47,11 @@ class Hub:
         with _member(self._followers, session_key, follower):
             yield
 
+    def recent(self, session_key: int) -> list[Entry]:
+        """Return what has just been heard of a session, for a subscription that has joined a moment late."""
+        hints = [hint for hints in self._recent.copy() for hint in hints if hint[0] == session_key]
+        return [Entry._make(raw) for hint in hints for raw in hint[2]]
+
     @contextmanager
     def watching(self, scope: str, watcher: Callable[[str], object]) -> Iterator[None]:
         """Call `watcher` with a frame for each change to a scope's session list."""
@@ -49,6 +59,7 @@ class Hub:
             yield
 
     def _hear(self, hints: Sequence[Any]) -> None:
+        self._recent.append(hints)
         # On the publisher's thread. Most hints are for other processes, and need not wake the loop.
         if wanted := [hint for hint in hints if hint[0] in self._followers or hint[1] in self._watchers]:
             with suppress(RuntimeError):  # The loop has closed.
@@ -86,6 +97,7 @@ class Hub:
         keys = list(self._followers)
         try:
             newest = await threads.reads.run(events.newest, keys)
+            await asyncio.sleep(HINT_SECONDS)
             for key in keys:
                 for follower in self._followers.get(key, ()):
                     follower.check(newest.get(key))

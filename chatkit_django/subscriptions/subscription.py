@@ -62,6 +62,7 @@ class Subscription:
         """
         # Join first and replay second, or an event could fall between the two.
         with get_hub().following(self.session.pk, self):
+            self._take_recent()
             while True:
                 batch = await self._next_batch()
                 self._quiet_since, self._keepalive_due = time.monotonic(), False
@@ -93,6 +94,14 @@ class Subscription:
         if time.monotonic() - self._quiet_since >= get_settings().KEEPALIVE_SECONDS:
             self._keepalive_due = True
             self._wake()
+
+    def _take_recent(self) -> None:
+        """Do without the first replay if this process has heard all that followed the cursor, as after a send."""
+        if self.cursor >= self.session.last_event_id:
+            recent = [entry for entry in get_hub().recent(self.session.pk) if entry.number > self.cursor]
+            if recent and recent[0].number == self.cursor + 1:
+                self._behind = False
+                self.offer(recent)
 
     def _end(self, type: str, **fields: object) -> None:
         self._ending = self._ending or notice(type, self.session.uid, **fields)
