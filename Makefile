@@ -1,9 +1,11 @@
 PYTHON ?= python3
 PORT ?= 8000
+BENCH_PYTHON ?= 3.12
+BENCHMARK ?= compare
 BIN := .venv/bin
 BUNDLE := chatkit_django/static/chatkit_django/chat/chat.js
 
-.PHONY: run run-full test test-all test-live lint bundle bench migration lock
+.PHONY: run run-full test test-all test-live lint bundle bench migration schema lock
 
 run: .venv/installed bundle
 	@$(BIN)/python -m project.demo --port $(PORT)
@@ -35,13 +37,19 @@ else
 bundle: $(BUNDLE)
 endif
 
+# The peers need Python 3.12, so we run on it too.
 bench: .venv/installed
-	$(BIN)/python -m benchmarks.compare
+	test -d .venv-bench || $(BIN)/uv venv -q --python $(BENCH_PYTHON) .venv-bench
+	$(BIN)/uv pip install -q --python .venv-bench -r requirements/dev.txt
+	.venv-bench/bin/python -m benchmarks.$(BENCHMARK) $(OPTIONS)
 
 # Until the first release there is one migration, written afresh.
 migration:
 	rm -f chatkit_django/migrations/0*.py
 	$(BIN)/python manage.py makemigrations chatkit_django --no-header --verbosity 0
+
+schema:
+	$(BIN)/python -m openapi
 
 lock:
 	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate --all-extras \
