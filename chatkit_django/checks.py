@@ -201,7 +201,8 @@ def _check_layer() -> Messages:
 
 
 def _socket_timeouts(layer: Any) -> list[float | None]:
-    if not hasattr(layer, "brpop_timeout"):
+    # Of the class: the pub/sub layer answers for an unknown attribute only inside an event loop.
+    if not hasattr(type(layer), "brpop_timeout"):
         return []
     # Asked of a connection that is never opened, since the default depends on redis-py's version.
     return [layer.create_pool(index).make_connection().socket_timeout for index in range(len(layer.hosts))]
