@@ -175,7 +175,8 @@ def _check_sqlite_locking() -> Messages:
 
 def _check_layer() -> Messages:
     try:
-        layer = channel_layers.make_backend(DEFAULT_CHANNEL_LAYER) if DEFAULT_CHANNEL_LAYER in channel_layers else None
+        is_set = DEFAULT_CHANNEL_LAYER in channel_layers
+        layer: Any = channel_layers.make_backend(DEFAULT_CHANNEL_LAYER) if is_set else None
         timeouts = _socket_timeouts(layer)
     except Exception as error:
         # Not the error's text, which can quote an address with its password.
@@ -191,7 +192,7 @@ def _check_layer() -> Messages:
             hint=f"Set CHANNEL_LAYERS['default'] to {{'BACKEND': {PUBSUB_LAYER!r}, 'CONFIG': {{'hosts': [URL]}}}}.",
             id="chatkit_django.W003",
         )
-    if layer and (short := [each for each in timeouts if each is not None and each <= layer.brpop_timeout]):
+    if short := [each for each in timeouts if each is not None and each <= layer.brpop_timeout]:
         yield Warning(
             f"RedisChannelLayer waits {layer.brpop_timeout} s for a message and its socket times out after"
             f" {short[0]:g} s, so it fails whenever it is idle, and streams stall.",
