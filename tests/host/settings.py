@@ -20,7 +20,12 @@ PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 
 CHATKIT = {
     **CHATKIT,
-    "AGENTS": ["tests.host.agents.tester", "tests.host.agents.staff_only", "project.agents.shop"],
+    "AGENTS": [
+        "tests.host.agents.tester",
+        "tests.host.agents.staff_only",
+        "project.agents.shop",
+        "tests.host.librarian.librarian",
+    ],
     "SCOPE": "tests.host.agents.scope",
     **json.loads(os.environ.get("TEST_CHATKIT", "{}")),
 }
