@@ -7,7 +7,7 @@ from .api.base import ChatView
 from .api.formats.ag_ui import views as ag_ui
 from .api.formats.ai_sdk import views as ai_sdk
 from .api.formats.chatkit import views as chatkit
-from .api.views import account, attachments, events, runs, sessions
+from .api.views import account, attachments, events, runs, schema, sessions
 
 app_name = "chatkit_django"
 
@@ -45,6 +45,7 @@ urlpatterns = [
     route("attachments/<attachment_id>/link", attachments.LinkView, "attachment-link"),
     route("signed-attachments/<token>", attachments.SignedAttachmentView, "signed-attachment"),
     route("agents", account.AgentsView, "agents"),
+    route("schema", schema.SchemaView, "schema"),
     route("ws-ticket", account.TicketView, "ws-ticket"),
     route("run", chatkit.RunView, "chatkit-run"),
     route("send", chatkit.SendView, "chatkit-send"),
