@@ -29,6 +29,10 @@ class PausedExecutor:
     def submit(self, session_key: int) -> None:
         dispatched.append(session_key)
 
+    def drain(self) -> None:
+        """Called by `chat.wait` and `chat.stream`."""
+        run_dispatched()
+
 
 def run_dispatched() -> None:
     """Execute all accepted runs until each has ended or waits."""
