@@ -26,6 +26,7 @@ class Settings:
     QUEUE_TIMEOUT_SECONDS: float = 300
     KEEPALIVE_SECONDS: float = 15
     EVENT_RETENTION_SECONDS: float = 86400
+    SESSION_RETENTION_SECONDS: float | None = None
 
     MAX_STEPS: int = 50
     RUN_TIMEOUT_SECONDS: float = 1800
@@ -36,12 +37,15 @@ class Settings:
     MAX_ACTIVE_RUNS: int | None = 20
     MAX_STREAMS: int | None = 50
     TOKENS_PER_DAY: int | None = None
+    STEERS_PER_MINUTE: int | None = 60
+    FRAMES_PER_MINUTE: int | None = 3000
 
     UPLOADS_PER_MINUTE: int | None = 30
     MAX_ATTACHMENT_BYTES: int = 20_000_000
     ATTACHMENT_ENCODINGS: Sequence[str] = ("cp1252", "cp1251", "gb18030", "big5", "cp932", "cp949")
 
     AUTO_TITLE: Literal["excerpt", "model"] | None = "excerpt"
+    LOG_ERROR_TEXT: bool | None = None
 
 
 @cache
