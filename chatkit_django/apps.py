@@ -1,3 +1,5 @@
+import logging
+
 from django.apps import AppConfig
 from django.utils.translation import gettext_lazy as _
 
@@ -9,3 +11,8 @@ class ChatkitConfig(AppConfig):
 
     def ready(self) -> None:
         from . import checks  # noqa: F401
+        from .commands import accounts
+        from .observability import records
+
+        logging.getLogger("chatkit_django").addFilter(records.prepare)
+        accounts.watch_deletions()
