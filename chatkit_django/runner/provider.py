@@ -14,6 +14,7 @@ from bumblehive.providers.base import ModelProvider, ModelRequest, ModelResponse
 from pydantic_core import to_json
 
 from ..exceptions import InvalidInput
+from ..observability import records, spans
 from ..protocol.values import clean_text, parse
 from . import transport
 from .chunks import ChunkReader, Piece
@@ -47,6 +48,12 @@ class ChatCompletionsProvider(ModelProvider):
     async def generate_stream(
         self, request: ModelRequest, *, callbacks: ModelStreamCallbacks | None = None
     ) -> ModelResponse:
+        with spans.model_call(request.model, self._url):
+            response = await self._ask(request, callbacks)
+            spans.note_response(response.finish_reason, response.usage)
+            return response
+
+    async def _ask(self, request: ModelRequest, callbacks: ModelStreamCallbacks | None) -> ModelResponse:
         reader, text = ChunkReader(), []
 
         async def show(piece: Piece) -> None:
@@ -75,9 +82,9 @@ class ChatCompletionsProvider(ModelProvider):
             return self._failure("model_invalid_response", type(error).__name__)
         if self._ask_for_usage and reply.status in (400, 422) and "stream_options" in body:
             self._ask_for_usage = False
-            return await self.generate_stream(request, callbacks=callbacks)
+            return await self._ask(request, callbacks)
         wait = reply.headers.get("Retry-After", "")
-        return self._failure(_classify(reply.status, body), f"HTTP {reply.status} {body}", _seconds(wait))
+        return self._failure(_classify(reply.status, body), f"HTTP {reply.status}", _seconds(wait), said=body)
 
     def _body(self, request: ModelRequest) -> bytes:
         body: dict[str, Any] = {"model": request.model, "messages": request.messages, "stream": True}
@@ -108,7 +115,8 @@ class ChatCompletionsProvider(ModelProvider):
 
     def _response(self, reader: ChunkReader, text: str) -> ModelResponse:
         if reader.error:
-            return self._failure(_classify(400 if OVERFLOW.search(reader.error) else 500, reader.error), reader.error)
+            code = _classify(400 if OVERFLOW.search(reader.error) else 500, reader.error)
+            return self._failure(code, "an error in the stream", said=reader.error)
         if not (reader.finish_reason or reader.done):
             return self._failure("model_interrupted" if reader.has_output else "model_empty", "the stream ended early")
         if reader.finish_reason in ("length", "content_filter"):
@@ -124,10 +132,12 @@ class ChatCompletionsProvider(ModelProvider):
             calls.append(ToolCall(clean_text(call.id[:256]), call.name, arguments))
         return ModelResponse(text, calls, "tool_calls" if calls else "stop", _usage(reader.usage))
 
-    def _failure(self, code: str, detail: str, retry_after: float | None = None) -> ModelResponse:
-        # Providers quote the key in their errors.
-        detail = detail.replace(self._key, "[key]") if self._key else detail
-        logger.warning("A model request failed with %s: %r", code, detail[:300])
+    def _failure(self, code: str, detail: str, retry_after: float | None = None, said: str = "") -> ModelResponse:
+        if said:
+            # Providers quote the key, and the messages, in their errors.
+            detail += " " + records.quote(said.replace(self._key, "[key]") if self._key else said)
+        logger.warning("A model request failed with %s: %s", code, detail)
+        spans.note_failure(code)
         again = code in PASSING and (retry_after or 0) <= MAX_RETRY_AFTER_SECONDS
         return ModelResponse(None, finish_reason="error", error=AgentError(code, code, again), retry_after=retry_after)
 
