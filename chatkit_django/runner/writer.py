@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Sequence
+from contextvars import Context
 from typing import NamedTuple, cast
 
 from ..protocol.events import Entry, encode
@@ -41,7 +42,7 @@ class Writer:
         return self._sleepers[-1]
 
     def _start(self) -> None:
-        self._task = self._task or asyncio.create_task(self._run(), name="chatkit writer")
+        self._task = self._task or asyncio.create_task(self._run(), name="chatkit writer", context=Context())
 
     async def _run(self) -> None:
         loop = asyncio.get_running_loop()
