@@ -15,6 +15,7 @@ from ..bus.loop import PerProcess
 from ..conf import get_settings
 from ..exceptions import ToolError
 from ..models import Part
+from ..observability import spans
 from ..protocol.values import clean_text, size_of
 from ..runs import responses
 from ..runs.responses import Verdict
@@ -87,7 +88,8 @@ class Toolbox(ToolManager):
                 if not (call.approved or self._classified) and await self._needs_approval(tool, arguments):
                     self._recorder.defer(responses.hold_call, call.uid)
                     continue
-                outcome = await self._execute(tool, call, arguments), ""
+                with spans.tool_call(tool.name, call.uid):
+                    outcome = await self._execute(tool, call, arguments), ""
             except ToolError as error:
                 outcome = None, _error_text(error)
             self._recorder.defer(responses.settle_call, call.uid, *outcome)
