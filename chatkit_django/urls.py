@@ -46,6 +46,7 @@ urlpatterns = [
     route("signed-attachments/<token>", attachments.SignedAttachmentView, "signed-attachment"),
     route("agents", account.AgentsView, "agents"),
     route("schema", schema.SchemaView, "schema"),
+    route("usage", account.UsageView, "usage"),
     route("ws-ticket", account.TicketView, "ws-ticket"),
     route("run", chatkit.RunView, "chatkit-run"),
     route("send", chatkit.SendView, "chatkit-send"),

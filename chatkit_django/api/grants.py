@@ -8,7 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from importlib import import_module
 from typing import Any, Self
 
@@ -54,7 +54,11 @@ class Grant:
     token: tuple[str, str] | None
     #: When a self-contained token, such as a JWT, expires.
     expires_at: float | None
+    #: These two are for the SCOPE function, which is asked again.
     meta: dict[str, str]
+    claims: dict[str, Any] | None
+    #: Set if that function cannot be asked again. The grant then ends at this time, and the client gets a new one.
+    scope_trusted_until: float | None = None
     request: Request | None = field(default=None, repr=False)
 
     @classmethod
@@ -73,12 +77,17 @@ class Grant:
             token=(auth._meta.label, str(auth.pk)) if isinstance(auth, models.Model) else None,
             expires_at=claims.get("exp") if isinstance(claims, dict) else None,
             meta={name: str(value) for name, value in meta if name.startswith(KEPT_META)},
+            claims=claims if isinstance(claims, dict) and get_settings().SCOPE else None,
             request=request,
         )
 
     def to_ticket(self) -> str:
+        grant = replace(self, request=None)
+        # The function may need what a middleware adds, which a ticket cannot keep.
+        if self.request and not _keeps_scope(grant, self.request.user):
+            grant = replace(grant, scope_trusted_until=time.time() + TICKET_SECONDS)
         # Encrypted as well as signed: scripts must not learn the session's key, nor the trusted context.
-        state = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "request"}
+        state = {each.name: getattr(grant, each.name) for each in fields(self) if each.name != "request"}
         return _cipher().encrypt(dumps(clean(state)).encode()).decode()
 
     @classmethod
@@ -156,6 +165,8 @@ def _on_primary(model: type[models.Model]) -> Any:
 def _keeps_scope(grant: Grant, user: Any) -> bool:
     if not (get_settings().SCOPE and user.is_authenticated):
         return True
+    if grant.scope_trusted_until:
+        return grant.scope_trusted_until > time.time()
     if grant.request:
         original = copy.copy(grant.request._request)
     else:
@@ -164,13 +175,12 @@ def _keeps_scope(grant: Grant, user: Any) -> bool:
     if grant.session_key:
         original.session = _session_store()(grant.session_key)
     request = Request(original)
-    request.user, request.auth = user, grant.request and grant.request.auth
+    request.user, request.auth = user, grant.request.auth if grant.request else grant.claims
     try:
         return get_scope(request) == grant.scope
     except sql.PASSING_ERRORS:
         raise
     except Exception:
-        # The function may need what a middleware adds, which a ticket cannot keep. The client then signs in afresh.
         logger.debug("Could not work out a scope again.", exc_info=True)
         return False
 

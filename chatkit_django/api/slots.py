@@ -1,6 +1,7 @@
-"""Counting each account's open streams and sockets in this process."""
+"""Counting each account's open streams and sockets in this process, and the frames that those sockets bring."""
 
 import threading
+import time
 import weakref
 from collections import Counter
 
@@ -10,6 +11,9 @@ from ..exceptions import RateLimited
 _open: Counter[str] = Counter()
 # Re-entrant, since the garbage collector may release a slot at any moment.
 _lock = threading.RLock()
+#: What each account's sockets have sent since the minute began. It outlasts them, or reconnecting would reset it.
+_frames: Counter[str] = Counter()
+_minute_began = float("-inf")
 
 
 class Slot:
@@ -28,6 +32,20 @@ class Slot:
 
     def __exit__(self, *exception: object) -> None:
         self.release()
+
+
+def spend_frames(account: str, count: int) -> None:
+    global _minute_began
+    limit, now = get_settings().FRAMES_PER_MINUTE, time.monotonic()
+    if limit is None:
+        return
+    with _lock:
+        if now - _minute_began >= 60:
+            _minute_began = now
+            _frames.clear()
+        _frames[account] += count
+        if _frames[account] > limit:
+            raise RateLimited(f"The limit is {limit} frames a minute.", retry_after=_minute_began + 60 - now)
 
 
 def _release(account: str) -> None:

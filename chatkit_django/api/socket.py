@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from ..commands.actor import Actor
 from ..exceptions import InvalidInput, NotAuthenticated, RateLimited, TooLarge
 from ..models import Run
+from ..observability import records
 from ..protocol.values import dumps, parse
 from ..runs.dispatch import get_executor
 from ..store import threads
@@ -19,7 +20,7 @@ from ..subscriptions import Subscription, get_hub
 from .errors import translate
 from .frames import COMMANDS, SUBSCRIPTIONS, Frame, get_text
 from .grants import Grant, watching
-from .slots import Slot
+from .slots import Slot, spend_frames
 from .sse import CONNECTION_BUDGET, abort_later
 
 logger = logging.getLogger("chatkit_django")
@@ -31,6 +32,12 @@ Send = Callable[[dict[str, Any]], Awaitable[None]]
 AUTH_SECONDS = 10
 MAX_FRAME_BYTES = 2**20
 MAX_SUBSCRIPTIONS = 200
+#: A frame counts once more for each time that it has this many characters.
+FRAME_UNIT = 16_384
+#: How many frames, counted so, may wait for their turn.
+MAX_BACKLOG = 1000
+#: How long a client that has been told to go may still be sending.
+DRAIN_SECONDS = 5
 #: How long the user that a check has loaded serves further frames.
 ACTOR_SECONDS = 1
 
@@ -57,23 +64,33 @@ class Socket:
         self._abandoned: deque[Run] = deque(maxlen=MAX_SUBSCRIPTIONS)
         self._is_watching = False
         self._sent = 0
+        self._inbox: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
+        self._backlog = 0
+        self._is_gone = False
 
     async def serve(self) -> None:
         get_executor().start()
-        self._spawn(self._read())
+        reader = asyncio.create_task(self._read())
+        self._spawn(self._work())
         deadline = asyncio.get_running_loop().call_later(AUTH_SECONDS, self._require_grant)
         try:
-            code = await self._closing
+            if (code := await self._run()) is not None and not self._is_gone:
+                await self._send({"type": "websocket.close", "code": code})
+                await asyncio.wait([reader], timeout=DRAIN_SECONDS)
         finally:
             deadline.cancel()
+            reader.cancel()
+
+    async def _run(self) -> int | None:
+        try:
+            return await self._closing
+        finally:
             self._resources.close()
             for run in self._abandoned:
                 abort_later(run)
             for task in self._tasks:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
-        if code is not None:
-            await self._send({"type": "websocket.close", "code": code})
 
     def _close(self, code: int | None) -> None:
         if not self._closing.done():
@@ -103,25 +120,46 @@ class Socket:
                 self._close(RESUME)
 
     async def _read(self) -> None:
+        # Daphne queues what it is sent without limit, so frames are taken at once, and dropped once we are closing.
+        while not self._is_gone:
+            message = await self._receive()
+            self._is_gone = message["type"] == "websocket.disconnect"
+            if self._closing.done():
+                continue
+            self._inbox.put_nowait(message)
+            self._backlog += _weight(message)
+            if self._backlog > MAX_BACKLOG:
+                self._close(TOO_MANY)
+            elif self._grant and not self._is_gone:
+                try:
+                    spend_frames(self._grant.account, _weight(message))
+                except RateLimited:
+                    self._close(TOO_MANY)
+
+    async def _work(self) -> None:
         # One at a time, so that a socket's commands take effect in the order in which they were sent.
         while not self._closing.done():
-            message = await self._receive()
+            message = await self._inbox.get()
             if message["type"] == "websocket.disconnect":
                 self._close(None)
             else:
                 await self._answer(message.get("text"))
+                self._backlog -= _weight(message)
+                await asyncio.sleep(0)  # A ping waits for nothing, so a run of them would keep the loop.
 
     async def _answer(self, text: str | None) -> None:
         reply: dict[str, Any] = {}
+        frame: Frame = {}
         try:
-            frame = _parse(text)
+            frame = await threads.commands.run(_parse, text) if len(text or "") > FRAME_UNIT else _parse(text)
             if isinstance(id := frame.get("id"), str | int) and len(str(id)) <= 128:
                 reply["id"] = id
             else:
                 raise InvalidInput("id", "should be a string of at most 128 characters, or an integer")
             result = await self._handle(get_text(frame, "type"), frame)
         except Exception as exception:
-            error = translate(exception)
+            with records.about(frame.get("sessionId"), frame.get("runId")):
+                error = translate(exception)
             await self._write(dumps({"type": "nack", **reply, "error": error.as_error()}))
             if self._grant is None or isinstance(error, NotAuthenticated):
                 self._close({429: TOO_MANY, 503: RESUME}.get(error.status, UNAUTHENTICATED))
@@ -151,7 +189,11 @@ class Socket:
 
     async def _authenticate(self, grant: Grant) -> object:
         await self._call(grant, lambda actor, frame: None, {})
+        spend_frames(grant.account, self._backlog)  # This frame, and those that were sent behind it.
         self._resources.enter_context(Slot(grant.account))
+        if grant.scope_trusted_until:
+            loop, seconds = asyncio.get_running_loop(), grant.scope_trusted_until - time.time()
+            self._resources.callback(loop.call_later(seconds, self._close, UNAUTHENTICATED).cancel)
         self._resources.enter_context(watching(grant, lambda: self._close(UNAUTHENTICATED)))
         self._grant = grant
         return {}
@@ -188,6 +230,10 @@ class Socket:
         if not self._is_watching:
             self._is_watching = True
             self._resources.enter_context(get_hub().watching(scope, lambda text: self._spawn(self._write(text))))
+
+
+def _weight(message: dict[str, Any]) -> int:
+    return 1 + len(message.get("text") or message.get("bytes") or "") // FRAME_UNIT
 
 
 def _parse(text: str | None) -> Frame:

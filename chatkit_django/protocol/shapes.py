@@ -157,6 +157,24 @@ class RunInfo(TypedDict):
     usage: NotRequired[RunUsage]
 
 
+class Limits(TypedDict, total=False):
+    runsPerMinute: int
+    maxActiveRuns: int
+    maxStreams: int
+    tokensPerDay: int
+    steersPerMinute: int
+    uploadsPerMinute: int
+    framesPerMinute: int
+
+
+class UsageInfo(TypedDict):
+    runsLastMinute: int
+    activeRuns: int
+    tokensToday: int
+    tokensResetAt: int
+    limits: Limits
+
+
 class Accepted(TypedDict):
     run: RunInfo
 

@@ -1,9 +1,11 @@
 """Limits for each account, which hold across processes because they are checked under that account's lock."""
 
 from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, cast
 
 from django.db.models import F, Sum
 from django.utils import timezone
+from pydantic.alias_generators import to_camel
 
 from ..conf import get_settings
 from ..exceptions import RateLimited
@@ -11,7 +13,20 @@ from ..models import Usage
 from ..protocol.values import dumps, loads
 from ..store import sql
 
+if TYPE_CHECKING:
+    from ..protocol.shapes import Limits, UsageInfo
+
 MINUTE_MS = 60_000
+#: The settings that `GET usage` reports.
+LIMITS = (
+    "RUNS_PER_MINUTE",
+    "MAX_ACTIVE_RUNS",
+    "MAX_STREAMS",
+    "TOKENS_PER_DAY",
+    "STEERS_PER_MINUTE",
+    "UPLOADS_PER_MINUTE",
+    "FRAMES_PER_MINUTE",
+)
 
 
 def spend(account: str, action: str, per_minute: int | None) -> None:
@@ -24,11 +39,15 @@ def spend(account: str, action: str, per_minute: int | None) -> None:
     )
     if per_minute is None:
         return
-    recent = [moment for moment in loads(stored) if moment > now - MINUTE_MS]
+    recent = _last_minute(stored, now)
     if len(recent) >= per_minute:
         wait = recent[-per_minute] + MINUTE_MS - now if per_minute else MINUTE_MS
         raise RateLimited(f"The limit is {per_minute} {action} a minute.", retry_after=wait / 1000)
     sql.execute("UPDATE {Allowance} SET recent = %s WHERE id = %s", dumps([*recent, now]), key)
+
+
+def _last_minute(stored: str, now: int) -> list[int]:
+    return [moment for moment in loads(stored) if moment > now - MINUTE_MS]
 
 
 def check_new_run(account: str) -> None:
@@ -41,10 +60,29 @@ def check_new_run(account: str) -> None:
     check_tokens(account)
 
 
+def check_steer(account: str) -> None:
+    if (per_minute := get_settings().STEERS_PER_MINUTE) is not None:
+        spend(account, "steers", per_minute)
+    check_tokens(account)
+
+
+def describe(account: str) -> "UsageInfo":
+    settings = get_settings()
+    limits = {to_camel(name.lower()): value for name in LIMITS if (value := getattr(settings, name)) is not None}
+    runs = sql.execute("SELECT recent, {now} FROM {Allowance} WHERE account = %s AND action = 'runs'", account)
+    return {
+        "runsLastMinute": sum(len(_last_minute(*row)) for row in runs),
+        "activeRuns": active_runs(account),
+        "tokensToday": tokens_today(account),
+        "tokensResetAt": int(end_of_day().timestamp() * 1000),
+        "limits": cast("Limits", limits),
+    }
+
+
 def check_tokens(account: str) -> None:
     limit = get_settings().TOKENS_PER_DAY
     if limit is not None and tokens_today(account) >= limit:
-        wait = start_of_day() + timedelta(days=1) - timezone.now()
+        wait = end_of_day() - timezone.now()
         raise RateLimited("Today's tokens are used up.", retry_after=wait.total_seconds(), code="quota_exceeded")
 
 
@@ -60,6 +98,10 @@ def start_of_day() -> datetime:
     now = timezone.now()
     local = now.astimezone(timezone.get_default_timezone()) if timezone.is_aware(now) else now
     return local.replace(hour=0, minute=0, second=0, microsecond=0)
+
+
+def end_of_day() -> datetime:
+    return start_of_day() + timedelta(days=1)
 
 
 def tokens_today(account: str) -> int:
