@@ -19,6 +19,7 @@ from ..commands.actor import Actor
 from ..conf import get_settings
 from ..exceptions import ChatkitError, InvalidInput, RateLimited, TooLarge
 from ..models import Run, Session
+from ..observability import records
 from ..protocol.requests import MAX_BODY_BYTES, R, validate
 from ..protocol.values import clean, parse
 from ..runs.dispatch import get_executor
@@ -101,7 +102,8 @@ class ChatView(APIView):
         return response
 
     def _handle(self, exc: Exception, context: object) -> HttpResponse:
-        error = translate(exc)
+        with records.about(self.kwargs.get("session_id"), self.kwargs.get("run_id")):
+            error = translate(exc)
         response = self.refuse(error)
         if isinstance(error, RateLimited):
             response["Retry-After"] = error.retry_after
