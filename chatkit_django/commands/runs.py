@@ -67,7 +67,7 @@ def steer(actor: Actor, run: Run, body: requests.Steer) -> Run:
         inputs.check_message_id(log, body.message_id)
         if run.pending_steers >= MAX_PENDING_STEERS:
             raise RateLimited(f"The limit is {MAX_PENDING_STEERS} steers that the model has not read.", retry_after=5)
-        limits.check_tokens(actor.account)
+        limits.check_steer(actor.account)
         inputs.keep_attachments(log, input)
         uid = body.message_id or transcript.new_uid("msg")
         log.add(Steer(run=run, number=run.pending_steers, message_uid=uid, input=input))
