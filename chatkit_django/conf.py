@@ -42,7 +42,7 @@ class Settings:
 
     UPLOADS_PER_MINUTE: int | None = 30
     MAX_ATTACHMENT_BYTES: int = 20_000_000
-    ATTACHMENT_ENCODINGS: Sequence[str] = ("cp1252", "cp1251", "gb18030", "big5", "cp932", "cp949")
+    ATTACHMENT_ENCODINGS: Sequence[str] = ("cp1252", "gb18030", "big5", "cp932", "cp949")
 
     AUTO_TITLE: Literal["excerpt", "model"] | None = "excerpt"
     LOG_ERROR_TEXT: bool | None = None

@@ -1,5 +1,5 @@
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, TypeVar, overload
+from typing import Any, TypeVar, get_args, overload
 
 from django.core.exceptions import ImproperlyConfigured
 
@@ -33,6 +33,7 @@ class Agent:
         self.config = config or {}
         self.allow = allow
         self.tools: dict[str, Tool] = {}
+        self.tool_rules: list[tuple[str, dict[str, Any]]] = []
         self.before_send_hooks: list[Callable[[ToolContext], Any]] = []
 
     def __repr__(self) -> str:
@@ -64,6 +65,22 @@ class Agent:
             return function
 
         return register if function is None else register(function)
+
+    def configure_tools(
+        self,
+        pattern: str,
+        /,
+        *,
+        show: Show | None = None,
+        requires_approval: ApprovalRule | None = None,
+        enabled: EnabledRule | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        """Set options of the MCP, skill and built-in tools whose names match, such as "mcp_crm_*". Later calls win."""
+        if show not in (None, *get_args(Show)):
+            raise ImproperlyConfigured(f"Tools {pattern!r} have show={show!r}. Use 'name', 'args' or 'all'.")
+        options = {"show": show, "requires_approval": requires_approval, "enabled": enabled, "timeout": timeout}
+        self.tool_rules.append((pattern, {name: value for name, value in options.items() if value is not None}))
 
     def before_send(self, hook: F) -> F:
         """Call `hook` with the ToolContext before any input is accepted. It may raise `Refused`."""

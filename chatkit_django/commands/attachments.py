@@ -72,10 +72,10 @@ def _clean_name(name: str) -> str:
     hidden = ("LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI", "B")
     name = "".join(
         character
-        for character in clean_text(name).replace("\\", "/").rpartition("/")[2]
+        for character in name.replace("\\", "/").rpartition("/")[2]
         if unicodedata.category(character) != "Cc" and unicodedata.bidirectional(character) not in hidden
     )
-    return name.strip()[-MAX_NAME_CHARACTERS:] or "file"
+    return clean_text(name).strip()[-MAX_NAME_CHARACTERS:] or "file"
 
 
 def get_attachment(scope: str, id: str) -> Attachment:

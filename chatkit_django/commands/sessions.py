@@ -18,6 +18,7 @@ from ..runs.transcript import new_uid
 from ..store import events, sql
 from ..store.log import locked
 from ..store.shapes import session_info
+from ..store.workspaces import remove_workspace
 from .actor import Actor
 from .attachments import remove_unattached
 
@@ -126,6 +127,7 @@ def delete_session(session: Session) -> None:
         files = list(session.attachments.using(sql.alias()).values_list("pk", flat=True))
         _delete_rows(session)
         remove_unattached(Attachment.objects.filter(pk__in=files))
+        transaction.on_commit(lambda: remove_workspace(session), sql.alias(), robust=True)
 
 
 def _delete_rows(session: Session) -> None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from bumblehive import BumblehiveConfig
+from django.core.exceptions import ImproperlyConfigured
 
 from ..protocol.values import clean, clean_text, dumps
 
@@ -22,12 +23,16 @@ def resolve(given: Mapping[str, Any], *, is_static: bool) -> BumblehiveConfig:
         base_url=provider.base_url or url,
         api_key=provider.api_key or (os.environ.get("BUMBLEHIVE_API_KEY") if trusted else None),
     )
+    for server in () if is_static else config.mcp_servers:
+        # Any other address is taken for a script to run, which a tenant must not be able to choose.
+        if not server.url.startswith(("http://", "https://")) or os.path.exists(server.url):
+            raise ImproperlyConfigured(f"MCP server {server.name!r} comes from a function, so it needs an HTTP URL.")
     return replace(config, provider=provider)
 
 
-def system_prompt(instructions: str, config: BumblehiveConfig) -> str:
+def system_prompt(instructions: str, skills: str, config: BumblehiveConfig) -> str:
     """Return what the host wrote and nothing else. bumblehive's own prompt describes the server."""
-    sections = [instructions or config.agent.instructions]
+    sections = [instructions or config.agent.instructions, skills]
     if config.agent.dynamic_context:
         sections.append(f"Context: {dumps(clean(config.agent.dynamic_context))}")
     return clean_text("\n\n".join(str(section) for section in sections if section))

@@ -11,6 +11,7 @@ from ..conf import get_settings
 from ..runs import lifecycle, responses
 from . import titles
 from .config import resolve, system_prompt
+from .configured import equip
 from .host import call_host
 from .model import StoredModel
 from .recorder import Recorder
@@ -49,8 +50,9 @@ async def _continue(recorder: Recorder, writer: Writer) -> None:
         logger.error("Agent %s has no model. Set BUMBLEHIVE_MODEL, or provider.model in its config.", agent.name)
         raise RunFailure("model_not_configured")
     titles.ask_later(recorder, config)
-    system = system_prompt(await value_of(agent.instructions), config)
-    toolbox = Toolbox(recorder, sender, agent.tools)
+    equipment = await equip(agent, config)
+    system = system_prompt(await value_of(agent.instructions), equipment.instructions, config)
+    toolbox = Toolbox(recorder, sender, equipment.tools)
     model = StoredModel(recorder, writer, sender, toolbox, config, system)
 
     if recorder.run.open_message_id:

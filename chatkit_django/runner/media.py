@@ -30,7 +30,7 @@ class Files(NamedTuple):
 
 
 def describe_files(media: list[dict[str, Any]], room: int) -> Files:
-    """Describe one message's media parts. Their text shares `room` bytes, and what a short file leaves goes to others."""
+    """Describe one message's files. Their text shares `room` bytes, and what a short one leaves goes to the others."""
     names = {each["attachmentId"]: each["name"] for each in media}
     rows = sql.execute(
         f"SELECT id, image_path FROM {{Attachment}} WHERE id IN ({sql.marks(list(names))}) ORDER BY length(text)",

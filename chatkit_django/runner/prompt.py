@@ -177,7 +177,7 @@ def _outcome(call: Row, limit: int) -> str:
     if call.state == "denied":
         return "The user denied this call." + (f" Their reason: {call.reason}" if call.reason else "")
     if call.state == "error":
-        return f"Error: {call.error}"
+        return f"Error: {call.error}" + (f" {call.result[:limit]}" if call.result else "")
     if call.state != "ok":
         return call.error or "This call was cancelled before it ran."
     text = call.result or "null"

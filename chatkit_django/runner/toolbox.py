@@ -39,6 +39,14 @@ _slots: PerProcess[defaultdict[str, asyncio.Semaphore]] = PerProcess(
 )
 
 
+class ReportedFailure(ToolError):
+    """A failure in the words of an MCP server or a library. They are kept as the result, and so hidden with it."""
+
+    def __init__(self, report: str) -> None:
+        super().__init__(FAILED)
+        self.report = clean_text(report[:MAX_ERROR_CHARACTERS])
+
+
 class Toolbox(ToolManager):
     """What bumblehive's loop calls between responses. It executes the calls as they are stored."""
 
@@ -91,7 +99,7 @@ class Toolbox(ToolManager):
                 with spans.tool_call(tool.name, call.uid):
                     outcome = await self._execute(tool, call, arguments), ""
             except ToolError as error:
-                outcome = None, _error_text(error)
+                outcome = error.report if isinstance(error, ReportedFailure) else None, _error_text(error)
             self._recorder.defer(responses.settle_call, call.uid, *outcome)
 
     async def _execute(self, tool: Tool, call: Part, arguments: dict[str, Any]) -> Any:

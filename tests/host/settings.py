@@ -24,6 +24,7 @@ CHATKIT = {
         "tests.host.agents.tester",
         "tests.host.agents.staff_only",
         "project.agents.shop",
+        "tests.host.equipped.equipped",
         "tests.host.librarian.librarian",
     ],
     "SCOPE": "tests.host.agents.scope",
