@@ -25,3 +25,12 @@ class Effect(models.Model):
 
     def __str__(self):
         return self.name
+
+
+class Bookmark(models.Model):
+    """A host's own row that refers to a session."""
+
+    session = models.ForeignKey("chatkit_django.Session", models.CASCADE)
+
+    def __str__(self):
+        return f"Bookmark {self.pk}"
