@@ -1,4 +1,4 @@
-"""The wire formats of other clients. Each package decodes `requests` to our commands and has an `encoder` of our events.
+"""The wire formats of other clients, a package for each.
 
-Where a client has its own form of history, `messages` gives that, and the encoder builds the same from the same pieces.
+In each, `requests` decodes to our commands, `messages` reads history, `encoder` encodes events, and `views` joins them.
 """

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from ...models import Run
 from ...protocol.events import TERMINAL, Entry
@@ -26,8 +26,9 @@ def frame(value: Mapping[str, Any]) -> str:
 
 
 def notice_error(notice: dict[str, Any]) -> Error:
-    error: Error = notice.get("error") or {"code": notice["type"], "message": NOTICES[notice["type"]]}
-    return error
+    if notice["type"] in NOTICES:
+        return {"code": notice["type"], "message": NOTICES[notice["type"]]}
+    return cast(Error, notice["error"])
 
 
 def text_lengths(messages: Sequence[MessageInfo]) -> dict[str, int]:
@@ -64,7 +65,7 @@ class RunEncoder(Encoder, ABC):
     @abstractmethod
     def add_input(self, message: MessageInfo) -> None: ...
 
-    def add_response(self, message: MessageInfo) -> None:  # noqa: B027
+    def add_response(self, message: MessageInfo) -> None:
         """A model response begins. Its parts follow."""
 
     @abstractmethod

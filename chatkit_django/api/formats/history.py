@@ -1,7 +1,7 @@
 """Reading what is stored, for clients that cannot resume from an event."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 from ...commands import runs
 from ...models import Message, Run, Session
@@ -20,8 +20,8 @@ class Progress:
     subscription: Subscription
 
     @classmethod
-    def read(cls, session: Session, run: Run) -> Self:
-        def read(session: Session) -> Self:
+    def read(cls, session: Session, run: Run) -> "Progress":
+        def read(session: Session) -> Progress:
             current = runs.get_run(session, run.uid)
             following = Subscription(session, session.last_event_id, current)
             return cls(current, history.run_messages(session, current), following)
@@ -29,7 +29,7 @@ class Progress:
         return history.snapshot(history.refresh(session), read)
 
     @classmethod
-    def of_accepted(cls, session: Session, run: Run) -> Self:
+    def of_accepted(cls, session: Session, run: Run) -> "Progress":
         """Follow the run that a command returned, given the session as it was before the command."""
         if run.first_event_id > session.last_event_id and run.status in ("queued", "running"):
             return cls(run, [], Subscription.from_start(session, run))

@@ -65,7 +65,7 @@ class Resume(Request):
 
 
 class Options(Request):
-    """Ours, in `forwardedProps.chatkit`. A shortened history alone replaces nothing, since a stale one looks the same."""
+    """Ours, in `forwardedProps.chatkit`. A shortened history alone replaces nothing: a stale one looks alike."""
 
     action: Literal["edit", "regenerate"] | None = None
     #: The user's message to edit or to answer again, if that is not the id of the last message.

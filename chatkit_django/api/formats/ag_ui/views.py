@@ -1,4 +1,3 @@
-from contextlib import suppress
 from itertools import takewhile
 
 from django.http import HttpResponse, HttpResponseBase
@@ -8,6 +7,7 @@ from ....commands import runs, turns
 from ....exceptions import Conflict, InvalidInput
 from ....models import Run, Session
 from ....protocol.requests import Page, Send, Steer
+from ....store import sql
 from ...base import respond
 from ...sse import HEADERS, Stream
 from ..answers import give_answers
@@ -33,11 +33,14 @@ class RunView(FormatView):
         if question and options.action:
             run = self.replace(session, question, options.action, options.target_id or question.id)
             return self.tell(Progress.of_accepted(session, run))
-        turn = question and turns.find_opened_by(session.pk, question.id)
-        if question and not turn and not find(turns.get_message, session, question.id):
-            return self.send(session, question)
-        if question and turn:
-            _require_unchanged(turn, question)
+        turn = None
+        if question:
+            stored = find(turns.get_message, session, question.id)
+            turn = turns.find_opened_by(session.pk, question.id) if stored or session.queue_length else None
+            if turn:
+                _require_unchanged(turn, question)
+            elif not stored:
+                return self.send(session, question)
         active = get_active_run(session)
         if active and self.answer(active, unless_cancelled=False):
             return self.tell(Progress.read(session, active))
@@ -50,7 +53,7 @@ class RunView(FormatView):
         session = session or self.get_or_create_session(self.body.thread_id)
         files.upload(self.actor, session, send)
         active = get_active_run(session)
-        if active and self.answer(active, unless_cancelled=True) and self.steer(active, send):
+        if active and self.answer_and_steer(active, send):
             return self.tell(Progress.read(session, active))
         progress = Progress.of_accepted(session, turns.send(self.actor, session, send))
         held = {call.id for message in self.body.messages for call in message.tool_calls or ()}
@@ -60,12 +63,15 @@ class RunView(FormatView):
             progress.messages[:0] = earlier.messages if earlier.run.is_finished else []
         return self.tell(progress)
 
-    def steer(self, run: Run, send: Send) -> bool:
-        """Add a message that came together with answers to the run that they woke, unless that has ended."""
-        with suppress(Conflict):
-            runs.steer(self.actor, run, Steer.model_construct(input=send.input, message_id=send.message_id))
-            return True
-        return False
+    def answer_and_steer(self, run: Run, send: Send) -> bool:
+        """Add a message that came with answers to the run that they wake, and return whether it came with any."""
+        steer = Steer.model_construct(input=send.input, message_id=send.message_id)
+        # One transaction, or the model could answer before it has the message, and a refusal would be half of one.
+        with sql.writing():
+            is_repeat = run.pending_steers and run.steers.filter(message_uid=send.message_id).exists()
+            if is_steer := bool(is_repeat or self.answer(run, unless_cancelled=True)):
+                runs.steer(self.actor, run, steer)
+        return is_steer
 
     def replace(self, session: Session, question: PostedMessage, action: str, target_uid: str) -> Run:
         if action == "regenerate":

@@ -1,4 +1,4 @@
-"""Our history as UIMessages. All that a run adds to its input is one assistant message, with a step for each response."""
+"""Our history as UIMessages. What a run adds to its input is one assistant message, with a step per response."""
 
 from collections.abc import Iterable
 from typing import Any

@@ -11,9 +11,9 @@ from ....protocol.requests import Page, Send
 from ....store import sql
 from ...base import respond
 from ...sse import Stream
+from ..answers import give_answers
 from ..base import FormatView, find
 from ..history import Progress, get_active_run, page_of, read_turns, texts_of
-from ..answers import give_answers
 from ..requests import Files
 from .encoder import UIMessageEncoder, held_messages
 from .messages import ANSWER_SUFFIX, answer_id, ui_messages
@@ -61,7 +61,7 @@ class ChatRequestView(UIMessageView):
 
     def regenerate(self, body: ChatRequest, message: UIMessage) -> tuple[Session, Run]:
         session = self.find_session(body.id)
-        turn = session and turns.find_opened_by(session.pk, message.id)
+        turn = turns.find_opened_by(session.pk, message.id) if session else None
         if session is None or turn is None:
             # Apps retry with `regenerate()`, also after a send that was refused.
             return self.submit(body.model_copy(update={"message_id": None}), message)
@@ -74,7 +74,7 @@ class ChatRequestView(UIMessageView):
 
     def answer(self, body: ChatRequest, message: UIMessage) -> Progress:
         session, calls = self.find_session(body.id), message.last_calls
-        run = session and find(runs.get_run, session, message.id.removesuffix(ANSWER_SUFFIX))
+        run = find(runs.get_run, session, message.id.removesuffix(ANSWER_SUFFIX)) if session else None
         if session is None or run is None or not calls:
             raise InvalidInput("messages", "should end in a user's message, or in answers to tool calls")
         approvals = {id: approval for id, part in calls.items() if (approval := part.as_approval())}
@@ -94,7 +94,7 @@ class StreamView(UIMessageView):
     def get(self, request: Request, session_id: str) -> HttpResponseBase:
         """Replay and follow the running answer, or that of `runId`, for the AI SDK's `resumeStream`."""
         session, uid = self.find_session(session_id), request.query_params.get("runId")
-        run = session and (find(runs.get_run, session, uid) if uid else get_active_run(session))
+        run = (find(runs.get_run, session, uid) if uid else get_active_run(session)) if session else None
         if session is None or run is None or (run.status == "waiting" and not uid):
             return HttpResponse(status=204)
         return self.tell(Stream(self), Progress.read(session, run))

@@ -4,10 +4,11 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from ....models import Run, Session
+from ....models import Run
 from ....protocol.events import TERMINAL, Entry
 from ....protocol.shapes import Error, MessageInfo, PartInfo, RunError, RunInfo, ToolCallPart
 from ....protocol.values import dumps
+from ....subscriptions import Subscription
 from ...sse import Encoder
 from ..answers import calls_in_state
 from ..encoder import finish_reason, frame, notice_error
@@ -48,19 +49,20 @@ class Response:
 
 
 class ChunkEncoder(Encoder):
-    def __init__(self, session: Session, *, run: Run | None, active: Run | None, current: MessageInfo | None) -> None:
-        """Encode one `run`, or else the session. `current` is the last model response that began before the cursor."""
-        self._run = run
+    def __init__(self, subscription: Subscription, *, active: Run | None, current: MessageInfo | None) -> None:
+        """`current` is the last model response that began before the cursor, and `active` the session's active run."""
+        session, self._run = subscription.session, subscription.run
+        # What stands in for a run's pruned events has none of the opening ones.
+        self._from_start = self._run is not None and subscription.cursor < self._run.first_event_id
         self._constants = {"object": "chat.completion.chunk", "created": int(time.time()), "model": session.agent}
         self._opened: set[str] = set()
         # An old request for results is not made again if it has been met, or the app would run its tools twice.
         self._present = session.last_event_id
         self._awaited = set(calls_in_state(active, "awaiting-result") if active else ())
         self._asked: set[str] = set()
-        self._response = current and Response(current)
-        if self._response and current:
-            self._response.add(current["parts"])
-            self._response.finish_reason = finish_reason(current)
+        self._response: Response | None = None
+        if current:
+            self._put_message(current)
 
     def open(self) -> str:
         return self.keep_alive()
@@ -87,6 +89,9 @@ class ChunkEncoder(Encoder):
     def _chunk(self, entry: Entry) -> Json:
         event = entry.decode()
         chunk: Json = {"id": entry.run_id, **self._constants, "run_id": entry.run_id, "choices": []}
+        if (self._from_start or entry.type in OPENING) and entry.run_id not in self._opened:
+            self._opened.add(entry.run_id)
+            chunk["type"] = "run.started"
         if entry.type == "message" and event["message"]["role"] == "assistant":
             chunk["choices"] = self._put_message(event["message"])
         response = self._response if self._response and self._response.run_id == entry.run_id else None
@@ -98,9 +103,6 @@ class ChunkEncoder(Encoder):
         elif entry.type == "part":
             if response and event["messageId"] == response.id and (delta := response.add([event["part"]])):
                 chunk["choices"] = _choices(delta)
-        elif entry.type in OPENING and entry.run_id not in self._opened:
-            self._opened.add(entry.run_id)
-            chunk["type"] = "run.started"
         elif entry.type == "phase" and event["phase"] == "waiting" and response:
             chunk["choices"] = self._ask(response, is_old=entry.number <= self._present)
         elif entry.type in TERMINAL:
@@ -143,7 +145,7 @@ def _tool_call(index: int, call: ToolCallPart) -> Json:
 
 def _ending(run: RunInfo, reason: str) -> Json:
     # A failure has no finish_reason, which a reader would take for success.
-    ending = error_body(run["error"]) if "error" in run else {"choices": _choices({}, reason)}
+    ending: Json = error_body(run["error"]) if "error" in run else {"choices": _choices({}, reason)}
     if usage := run.get("usage"):
         ending["usage"] = {
             "prompt_tokens": usage["inputTokens"],

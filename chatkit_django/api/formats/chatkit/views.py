@@ -32,12 +32,14 @@ class ChunkView(FormatView):
         session, run, cursor = subscription.session, subscription.run, subscription.cursor
         is_idle = cursor >= session.last_event_id and not session.active_run_id
         encoder = ChunkEncoder(
-            session,
-            run=run,
+            subscription,
             active=get_active_run(session) if cursor < session.last_event_id else None,
             current=None if is_idle or (run and cursor < run.first_event_id) else response_at(session, cursor),
         )
-        return stream.respond(subscription, encoder, abort_on_disconnect=abandoned)
+        response = stream.respond(subscription, encoder, abort_on_disconnect=abandoned)
+        # For a client that loses the connection before any frame has given it a cursor.
+        response["X-Event-Id"] = cursor
+        return response
 
 
 class CommandView(ChunkView):
