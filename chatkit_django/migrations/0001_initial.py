@@ -77,6 +77,7 @@ class Migration(migrations.Migration):
                 ('context', chatkit_django.models.fields.ExactJSONField(blank=True, null=True)),
                 ('client_context', chatkit_django.models.fields.ExactJSONField(blank=True, null=True)),
                 ('client_tools', chatkit_django.models.fields.ExactJSONField(blank=True, null=True)),
+                ('traceparent', models.CharField(blank=True, editable=False, max_length=55)),
                 ('position', models.BigIntegerField(blank=True, null=True)),
                 ('first_event_id', models.BigIntegerField(default=0)),
                 ('last_event_id', models.BigIntegerField(blank=True, null=True)),

@@ -32,6 +32,8 @@ class Run(models.Model):
     context = ExactJSONField(null=True, blank=True)
     client_context = ExactJSONField(null=True, blank=True)
     client_tools = ExactJSONField(null=True, blank=True)
+    #: The span of the request that sent it, when tracing is on.
+    traceparent = models.CharField(max_length=55, blank=True, editable=False)
 
     #: Where its turn begins among the session's messages; null while it is queued.
     position = models.BigIntegerField(null=True, blank=True)

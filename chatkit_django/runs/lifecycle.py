@@ -1,9 +1,11 @@
 """From accepted to ended: queue, start, park, wake and finish."""
 
+import logging
 from typing import Literal
 
 from ..bus.topic import owners
 from ..models import Run, Steer
+from ..observability import records, spans
 from ..protocol.shapes import Phase
 from ..signals import run_finished
 from ..store.history import QUEUED
@@ -14,6 +16,8 @@ from .dispatch import dispatch
 from .transcript import add_input, close_text, get_draft, show_message
 from .usage import record_usage
 
+logger = logging.getLogger("chatkit_django")
+
 #: How long a dispatch has to reach a worker before the sweeper repeats it.
 FIRST_REDISPATCH_MS = 2000
 
@@ -23,6 +27,7 @@ InterruptReason = Literal["aborted", "superseded", "deleted"]
 def accept(log: Log, run: Run) -> None:
     """Start a new run, or queue it behind the active one."""
     log.add(run)
+    run.traceparent = spans.get_traceparent()
     run.first_event_id = run.first_event_id or log.next_event_id
     if log.run is None:
         _start(log, run)
@@ -116,6 +121,12 @@ def interrupt(log: Log, run: Run, reason: InterruptReason, *, start_next: bool =
     _finish(log, run, "interrupted", start_next=start_next)
 
 
+def _report(level: int, run: Run) -> None:
+    outcome = f"{run.status} {run.error_code or run.interrupt_reason}".strip()
+    with records.about(run.session.uid, run.uid):
+        logger.log(level, "Run %s of session %s ended: %s.", run.uid, run.session.uid, outcome)
+
+
 def _finish(log: Log, run: Run, status: str, *, start_next: bool = True) -> None:
     session, following = log.session, None
     # A request that failed before it said anything cost nothing.
@@ -136,7 +147,10 @@ def _finish(log: Log, run: Run, status: str, *, start_next: bool = True) -> None
     run.status, run.phase, run.finished_at, run.open_message_id = status, "done", log.time, None
     log.emit(status, run, run=run_info(run))
     run.last_event_id = session.last_event_id
+    run.session = session  # A receiver may ask for it after it has been deleted.
     log.signal(run_finished, Run, run=run)
+    if logger.isEnabledFor(level := logging.WARNING if status == "failed" else logging.INFO):
+        log.on_commit(_report, level, run)
     if following:
         session.queue_length -= 1
         _start(log, following)
