@@ -8,6 +8,7 @@ from bumblehive import ToolCallingRunner
 
 from ..agents.registry import get_agents
 from ..conf import get_settings
+from ..observability import records, spans
 from ..runs import lifecycle, responses
 from . import titles
 from .config import resolve, system_prompt
@@ -24,16 +25,25 @@ logger = logging.getLogger("chatkit_django")
 
 async def execute(recorder: Recorder, writer: Writer) -> None:
     """Execute a claimed run. The runner cancels this as soon as the run is released."""
+    session, run = recorder.session, recorder.run
+    with records.about(session.uid, run.uid), spans.run(session.agent, session.uid, run.uid, run.traceparent):
+        await _execute(recorder, writer)
+
+
+async def _execute(recorder: Recorder, writer: Writer) -> None:
     try:
         async with asyncio.timeout(get_settings().RUN_TIMEOUT_SECONDS - recorder.run.elapsed_ms / 1000) as deadline:
             await _continue(recorder, writer)
     except RunFailure as failure:
+        spans.note_failure(failure.code)
         refused = failure.code in ("model_refused", "context_overflow")
         recorder.submit(responses.refuse if refused else lifecycle.fail, failure.code)
     except Exception:
         if not deadline.expired():
             logger.exception("Run %s of session %s failed.", recorder.run.uid, recorder.session.uid)
-        recorder.submit(lifecycle.fail, "time_limit" if deadline.expired() else "internal_error")
+        code = "time_limit" if deadline.expired() else "internal_error"
+        spans.note_failure(code)
+        recorder.submit(lifecycle.fail, code)
 
 
 async def _continue(recorder: Recorder, writer: Writer) -> None:
