@@ -105,11 +105,15 @@ class Chat:
         *,
         agent: Agent | str | None = None,
         user: Any = None,
+        scope: str | None = None,
         trusted_context: Any = None,
         **body: Any,
     ) -> Turn:
-        """Send a message, with any other fields of the REST body, and return when its run has ended or waits."""
-        actor = Actor.for_user(user or self.user, context=clean(trusted_context))
+        """Send a message, with any other fields of the REST body, and return when its run has ended or waits.
+
+        There is no request, so `scope` and `trusted_context` stand in for the SCOPE and CONTEXT functions.
+        """
+        actor = Actor.for_user(user or self.user, scope=scope, context=clean(trusted_context))
         name = agent.name if isinstance(agent, Agent) else agent
         if self.session is None or self.session.scope != actor.scope or name not in (None, self.session.agent):
             self.session = sessions.create_session(actor, CreateSession(agent=name))

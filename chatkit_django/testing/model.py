@@ -32,6 +32,8 @@ class Step(TypedDict, total=False):
     pause: float
     reasoning: list[str]
     text: list[str]
+    #: Send `text` this many times over.
+    repeat: int
     #: That many more deltas: "w0 ", "w1 " and so on.
     words: int
     #: Each with `name`, `args` (an object, or raw text) and optionally `id`.
@@ -142,7 +144,7 @@ class ScriptedModel:
             return _frame({"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]})
 
         deltas = [{"reasoning_content": piece} for piece in step.get("reasoning", [])]
-        deltas += [{"content": piece} for piece in step.get("text", [])]
+        deltas += [{"content": piece} for piece in step.get("text", []) * step.get("repeat", 1)]
         deltas += [{"content": f"w{index} "} for index in range(step.get("words", 0))]
         try:
             await asyncio.sleep(step.get("wait", 0))

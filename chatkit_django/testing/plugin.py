@@ -30,13 +30,16 @@ def chatkit_user(django_user_model: Any, transactional_db: None) -> Any:
 def chatkit(chatkit_model: ScriptedModel, chatkit_user: Any, settings: Any, transactional_db: None) -> "Iterator[Chat]":
     """A conversation with your agents. Runs commit on other threads, so the test uses `transactional_db`."""
     from ..store import threads
-    from .chat import Chat
+    from .chat import Chat, dispatched
+    from .locks import waiting_for_locks
 
     settings.CHATKIT = {**getattr(settings, "CHATKIT", {}), "EXECUTOR": "chatkit_django.testing.chat.PausedExecutor"}
     if settings.CHATKIT.get("AUTO_TITLE") == "model":
         # Its request would take the answer that a test has scripted for the next turn.
         settings.CHATKIT = {**settings.CHATKIT, "AUTO_TITLE": "excerpt"}
     settings.CHANNEL_LAYERS = {}
-    yield Chat(chatkit_model, chatkit_user)
+    dispatched.clear()
+    with waiting_for_locks():
+        yield Chat(chatkit_model, chatkit_user)
     # PostgreSQL will not drop a test database that has connections.
     threads.close_all()

@@ -134,7 +134,8 @@ class LocalConversation(Conversation):
     def check(self):
         """Assert what holds of every session at every moment."""
         self.catch_up()
-        assert folded(self.seen, self._base) == self.messages()
+        page = self.history()
+        assert folded(self.seen, self._base) == (self.messages() if page["hasMore"] else page["messages"])
         unfinished, active = set(), None
         for event in self.seen:
             run = event.get("runId")
@@ -147,7 +148,6 @@ class LocalConversation(Conversation):
             elif is_terminal(event):
                 unfinished.remove(run)
                 active = None if run == active else active
-        page = self.history()
         assert (page["activeRun"] or {}).get("runId") == active
         assert {run["id"] for run in page["queuedRuns"]} == unfinished - {active}
         assert len({run["id"] for run in page["runSnapshots"]}) == len(page["runSnapshots"])
