@@ -97,12 +97,12 @@ async def readers(site: BenchSite, client: Client) -> Rows:
 async def idle_sockets(site: BenchSite, client: Client) -> Rows:
     connections = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend'"
     memory, opened = rss(site, "web"), query(site, connections)
-    sockets = []
-    while len(sockets) < SOCKETS:
+    listeners = []
+    while len(listeners) < SOCKETS:
         ticket = (await client.call("POST", "ws-ticket"))["ticket"]
-        sockets += await asyncio.gather(*(client.socket(ticket) for _ in range(50)))
-    # Reading is what answers the server's pings.
-    listeners = [asyncio.create_task(socket.connection.receive()) for socket in sockets]
+        sockets = await asyncio.gather(*(client.socket(ticket) for _ in range(50)))
+        # Reading is what answers the server's pings.
+        listeners += [asyncio.create_task(socket.connection.receive()) for socket in sockets]
     yield f"Web memory for each of {SOCKETS:,} idle sockets", f"{(rss(site, 'web') - memory) / SOCKETS / 1e3:.0f} kB"
     yield "Database connections that they add", str(query(site, connections) - opened)
     yield "Web process while they idle, over 40 s", await share_of_core(site, 40, "web")
