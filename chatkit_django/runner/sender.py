@@ -10,7 +10,7 @@ from ..store import threads
 from .host import call_host
 from .recorder import Recorder
 
-#: For this long after a run is accepted, the checks of the request that sent it still stand.
+#: For this long after a run is accepted, the checks of the request that sent it stand for its first step.
 FRESH = timedelta(seconds=1)
 
 
@@ -32,7 +32,8 @@ class Sender:
     async def recheck(self) -> None:
         """Fail the run unless its sender may still use the agent."""
         self._context = None
-        if timezone.now() - self._recorder.run.created_at > FRESH:
+        run = self._recorder.run
+        if run.steps or timezone.now() - run.created_at > FRESH:
             await self.context()
 
     async def context(self) -> ToolContext:
