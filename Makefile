@@ -5,7 +5,7 @@ BENCHMARK ?= compare
 BIN := .venv/bin
 BUNDLE := chatkit_django/static/chatkit_django/chat/chat.js
 
-.PHONY: run run-full test test-all test-live lint bundle bench migration schema lock
+.PHONY: run run-full test test-all test-django6 test-live lint bundle bench migration schema lock
 
 run: .venv/installed bundle
 	@$(BIN)/python -m project.demo --port $(PORT)
@@ -18,6 +18,11 @@ test: .venv/installed bundle
 
 test-all: .venv/installed bundle
 	$(BIN)/pytest -n 2 --dist loadfile -m "not live"
+
+# The tests that run in one process, on the same pins but for Django's.
+test-django6: .venv-django6/installed bundle
+	.venv-django6/bin/python -c 'import django; assert django.VERSION[0] == 6; print("Django", django.__version__)'
+	.venv-django6/bin/pytest -n 2 --dist loadfile tests/core tests/admin tests/test_*.py
 
 test-live: .venv/installed
 	$(BIN)/pytest -m live -s tests/live
@@ -58,6 +63,14 @@ lock:
 .venv/installed: requirements/dev.txt pyproject.toml
 	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/python -m pip install -q uv; }
 	$(BIN)/uv pip install -q --python $(BIN)/python -r requirements/dev.txt -e .
+	touch $@
+
+# pyenv's shims hide the versions that are not selected, so its folders are searched too.
+.venv-django6/installed: .venv/installed
+	@PATH="$$PATH$$(printf ':%s' "$$(pyenv root 2>/dev/null)"/versions/*/bin)" \
+		$(BIN)/uv venv -qq --clear --no-python-downloads --python '>=3.12' .venv-django6 \
+		|| { echo "Django 6 needs Python 3.12 or later. Put one on PATH, or run: $(BIN)/uv python install 3.12"; exit 1; }
+	grep -v '^django==' requirements/dev.txt | $(BIN)/uv pip install -q --python .venv-django6 -r - 'django>=6,<7' -e .
 	touch $@
 
 frontend/node_modules/.package-lock.json: frontend/package-lock.json
