@@ -21,6 +21,6 @@ def check_arguments(schema: dict[str, Any], arguments: dict[str, Any]) -> dict[s
 
 def _describe(error: ValidationError) -> str:
     if error.validator in ("required", "additionalProperties"):
-        return error.message
+        return str(error.message)
     # The other messages quote the value, which this tool may not show.
     return f"{'.'.join(map(str, error.absolute_path))}: should have {error.validator} {error.validator_value}"
