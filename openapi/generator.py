@@ -15,13 +15,13 @@ from pydantic import BaseModel
 from chatkit_django.urls import urlpatterns
 
 from .components import Components, Generator
-from .operations import OPERATIONS, SSE, Operation, Resume
+from .operations import JSON, OPERATIONS, SSE, Operation, Resume
 
 SETTINGS = {
     "TITLE": "chatkit-django",
     "DESCRIPTION": (
         "Times are milliseconds since the epoch. An absent field is omitted, never null, except `activeRun`."
-        " The schema of a `text/event-stream` response is that of each event's data."
+        " The schema of a `text/event-stream` response is that of each of its events."
     ),
     "VERSION": version("chatkit-django"),
     "OAS_VERSION": "3.1.0",
@@ -87,12 +87,18 @@ class OperationSchema(AutoSchema):
             if status == 200 and SSE in forms and 202 in self._operation.responses:
                 description = f"With `Accept: {SSE}`, the run's events"
             for media_type, shape in forms.items():
-                responses[status, media_type] = OpenApiResponse(
-                    self._describe(shape) or {"type": "object"}, description
-                )
+                schema = _frame(self._describe(shape)) if media_type == SSE else self._describe(shape)
+                responses[status, media_type] = OpenApiResponse(schema, description)
             if not forms:
                 responses[status] = OpenApiResponse(None, description)
         return responses
+
+
+def _frame(data: dict[str, Any]) -> dict[str, Any]:
+    """Return the schema of a server-sent event, in the form that OpenAPI 3.2 gives it."""
+    content = {"contentMediaType": JSON, "contentSchema": data} if data else {}
+    fields = {"id": {"type": "string"}, "data": {"type": "string", **content}}
+    return {"type": "object", "properties": fields, "required": ["data"]}
 
 
 def _parameters(model: type[BaseModel]) -> list[OpenApiParameter]:

@@ -136,6 +136,7 @@ OPERATIONS = {
     },
     "account": {
         "GET agents": Operation("listAgents", json(AgentList)),
+        "GET usage": Operation("getUsage", json(shapes.UsageInfo)),
         "POST ws-ticket": Operation("createTicket", json(Ticket)),
         "GET schema": Operation("getSchema", json(dict[str, Any])),
     },

@@ -1,8 +1,8 @@
 """Replacing turns, for edit and regenerate."""
 
-from ..models import Message, Run, Session
+from ..models import Message, Run
 from ..store.log import Log
-from .transcript import excerpt
+from . import titles
 
 
 def replace_from(log: Log, turn: Run, replacement: Run) -> None:
@@ -15,18 +15,4 @@ def replace_from(log: Log, turn: Run, replacement: Run) -> None:
     log.flush(session=False)
     for model in (Message, Run):
         model.objects.filter(session=session, superseded=False, position__gte=turn.position).update(superseded=True)
-    if session.title_source != Session.TitleSource.USER:
-        _retitle(log)
-
-
-def _retitle(log: Log) -> None:
-    """Keep what has been replaced out of an automatic title."""
-    session = log.session
-    kept = "session_id = %s AND superseded = false AND opens_turn ORDER BY position LIMIT 1"
-    first = next(iter(log.select(Message, kept, session.pk)), None)
-    if first is None:
-        session.set_title("", "")
-    elif session.title_source == Session.TitleSource.EXCERPT:
-        # Once a user has cleared the title, it comes from whichever message is next. A posted one has no run.
-        for run in log.select(Run, "id = %s", first.run_id):
-            session.set_title(excerpt(run.input), session.title_source)
+    titles.forget_replaced(log)

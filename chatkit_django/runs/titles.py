@@ -32,6 +32,16 @@ def restore(log: Log) -> None:
         log.session.set_title(excerpt(_as_input(first)), Session.TitleSource.EXCERPT)
 
 
+def forget_replaced(log: Log) -> None:
+    """Keep the turns that have just been replaced out of an automatic title."""
+    source = log.session.title_source
+    # An excerpt is of a later turn if AUTO_TITLE was turned on after the first.
+    if source == Session.TitleSource.EXCERPT or (
+        source == Session.TitleSource.MODEL and not log.select(Message, _FIRST, log.session.pk)
+    ):
+        restore(log)
+
+
 def _as_input(message: Message) -> InputInfo:
     parts = sql.select(Part, "message_id = %s ORDER BY position", message.pk)
     content: list[dict[str, Any]] = [{"type": "text", "text": part.text} for part in parts if part.type == "text"]
