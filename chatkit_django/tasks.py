@@ -6,6 +6,7 @@ import logging
 import multiprocessing
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 
 from celery import current_app, shared_task, signals
@@ -64,7 +65,7 @@ class CeleryExecutor:
         publisher.thread.submit(publisher.publish, session_key)
 
     def _start(self) -> bool:
-        background().spawn(sweeper.repeat(sweeper.fail_unattended))
+        background().spawn(sweeper.watch_queue())
         return True
 
 
@@ -104,3 +105,19 @@ def set_up_worker(instance: Any, **kwargs: Any) -> None:
     forks = instance.pool_cls.__module__.endswith("prefork")
     (signals.worker_process_init if forks else signals.worker_ready).connect(worker.start, weak=False)
     signals.worker_shutting_down.connect(worker.stop, weak=False)
+    signals.worker_ready.connect(survive_broker_loss)
+
+
+def survive_broker_loss(sender: Any, **kwargs: Any) -> None:
+    """Keep Celery 5.7 from exiting when Redis goes away while tasks are unacknowledged.
+
+    It closes the lost connection twice, and the second time kombu may try to requeue them through a transport that it
+    has already discarded.
+    """
+    clean_up = sender.on_connection_error_after_connected
+
+    def clean_up_safely(error: Exception) -> None:
+        with suppress(AttributeError):
+            clean_up(error)
+
+    sender.on_connection_error_after_connected = clean_up_safely

@@ -12,6 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
+import psutil
+
 ROOT = Path(__file__).resolve().parent.parent
 HOST = "127.0.0.1"
 START_SECONDS = 120
@@ -94,15 +96,27 @@ class Process:
         with socket.socket() as probe:
             return self.port is None or probe.connect_ex((HOST, self.port)) == 0
 
-    def signal(self, number: int) -> None:
-        """Signal the process and its children, which form a group of their own."""
-        if self.popen.poll() is None:
-            with suppress(ProcessLookupError):
-                os.killpg(self.pid, number)
+    def signal(self, number: int) -> list[psutil.Process]:
+        """Signal the process and its descendants, and return them. Each of PostgreSQL's has its own process group."""
+        if self.popen.poll() is not None:
+            return []
+        parent = psutil.Process(self.pid)
+        if number in (signal.SIGKILL, signal.SIGSTOP):
+            parent.suspend()  # Or it could start a child that we would miss.
+        family = [*parent.children(recursive=True), parent]
+        for process in family:
+            with suppress(psutil.NoSuchProcess):
+                process.send_signal(number)
+        return family
 
     def kill(self) -> None:
-        self.signal(signal.SIGKILL)
+        family = self.signal(signal.SIGKILL)
         self.popen.wait()
+        # PostgreSQL will not start again while one of its children holds the shared memory.
+        for process in family:
+            with suppress(psutil.NoSuchProcess):
+                while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                    time.sleep(0.01)
 
     def stop(self, timeout: float = 30) -> None:
         self.signal(signal.SIGCONT)
@@ -163,6 +177,19 @@ class Site:
         self.env["REDIS_URL"] = f"redis://{HOST}:{port}/0"
         command = [find_program("redis-server"), "--bind", HOST, "--port", port, "--save", "", "--dir", self.folder]
         return self.spawn("redis", command, port=port).wait_until_ready()
+
+    def pgbouncer(self) -> Process:
+        """Put PgBouncer, in transaction mode, before PostgreSQL."""
+        port, config = free_port(), self.folder / "pgbouncer.ini"
+        config.write_text(
+            f"[databases]\npostgres = host={HOST} port={self.processes['postgres'].port} user=postgres\n"
+            f"[pgbouncer]\nlisten_addr = {HOST}\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 4\n"
+        )
+        self.env["DATABASE_URL"] = f"postgresql://postgres@{HOST}:{port}/postgres"
+        user = ["-u", "postgres"] if os.geteuid() == 0 else []
+        command = [find_program("pgbouncer"), *user, config]
+        return self.spawn("pgbouncer", command, port=port, stop_signal=signal.SIGQUIT).wait_until_ready()
 
     def model(self, module: str = "chatkit_django.testing.server") -> Process:
         port = free_port()

@@ -14,7 +14,7 @@ from .loop import PerProcess, background
 logger = logging.getLogger("chatkit_django")
 
 TIMEOUT_SECONDS = 2
-REJOIN_SECONDS = 30
+REJOIN_SECONDS = 5
 MAX_BACKLOG = 10_000
 
 Listener = Callable[[Sequence[Any]], None]

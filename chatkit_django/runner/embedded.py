@@ -1,14 +1,10 @@
 """The executor that needs no worker: runs execute in the process that accepted them."""
 
 import asyncio
-import atexit
-from contextlib import suppress
+import threading
 
 from ..bus.loop import PerProcess, background
-from ..exceptions import NotFound
-from ..runs import lifecycle, sweeper
-from ..store import sql
-from ..store.log import locked
+from ..runs import sweeper
 from .service import get_runner, load_engine
 
 
@@ -25,7 +21,8 @@ class EmbeddedExecutor:
     def _start(self) -> asyncio.Event:
         loaded = asyncio.Event()
         background().spawn(self._serve(loaded))
-        atexit.register(self._leave)
+        # Unlike `atexit`, this comes before the thread pools stop, and a hand-over needs them.
+        threading._register_atexit(self._leave)  # type: ignore[attr-defined]
         return loaded
 
     async def _serve(self, loaded: asyncio.Event) -> None:
@@ -38,11 +35,6 @@ class EmbeddedExecutor:
         await get_runner().execute(session_key)
 
     def _leave(self) -> None:
-        """Give up our runs, so that the next process continues them at once. The thread pools have stopped by now."""
-        runner = get_runner()
-        runner.accepting = False
-        for recorder in list(runner.recorders):
-            with suppress(NotFound, *sql.PASSING_ERRORS), locked(recorder.session.pk, by_runner=True) as log:
-                if log.session.epoch == recorder.epoch:
-                    lifecycle.release(log)
-                    log.session.ready_since = log.session.due = log.now
+        """Hand our runs over, with no grace: a site with one process is down until the next has started."""
+        if runner := get_runner.value:
+            background().run(runner.stop(grace=0)).result()

@@ -11,7 +11,7 @@ from ..bus.loop import PerProcess, background
 from ..bus.topic import owners
 from ..conf import get_settings
 from ..exceptions import NotFound
-from ..runs import leases
+from ..runs import leases, lifecycle
 from ..store import sql, threads
 from ..store.log import Log, locked
 from .host import call_host
@@ -35,6 +35,7 @@ class Runner:
     def __init__(self) -> None:
         self.recorders: set[Recorder] = set()
         self.accepting = True
+        self._claiming = 0
         self._writer = Writer(self.recorders)
         self._renewing: asyncio.Task[None] | None = None
         owners().listen(self._hear)
@@ -42,10 +43,13 @@ class Runner:
     async def execute(self, session_key: int) -> None:
         """Claim the session's active run, if it needs a worker, and return when it is no longer ours."""
         engine = load_engine()
+        self._claiming += 1
         try:
             log, claimed = await self._claim(session_key)
         except (NotFound, *sql.PASSING_ERRORS):
             return  # If it still needs a worker, the sweeper says so again.
+        finally:
+            self._claiming -= 1
         if not claimed or log.run is None:
             if log.signals:
                 await call_host(log.send_signals)
@@ -54,6 +58,7 @@ class Runner:
         self.recorders.add(recorder)
         self._renewing = self._renewing or asyncio.create_task(self._renew(), name="chatkit leases")
         work = asyncio.create_task(engine(recorder, self._writer), name=f"chatkit run {log.run.uid}")
+        work.add_done_callback(lambda work: _ensure_ended(recorder))
         try:
             await recorder.released.wait()
         finally:
@@ -75,6 +80,10 @@ class Runner:
     async def stop(self, grace: float) -> None:
         """Take nothing new, let runs finish for a while, and hand the rest over."""
         self.accepting = False
+        with suppress(TimeoutError):
+            async with asyncio.timeout(3):
+                while self._claiming:  # noqa: ASYNC110
+                    await asyncio.sleep(0.01)
         await self._wait(grace)
         for recorder in self.recorders:
             recorder.submit(lambda log, run: leases.hand_over(log))
@@ -104,13 +113,17 @@ class Runner:
             owned = sorted(self.recorders, key=lambda recorder: recorder.epoch)
             try:
                 if epochs := {recorder.session.pk: recorder.epoch for recorder in owned}:
-                    current = await threads.ticks.run(leases.renew, epochs)
+                    current = await threads.ticks.retry(leases.renew, epochs)
                     self._compare({key: current.get(key, epoch + 1) for key, epoch in epochs.items()})
-            except sql.PASSING_ERRORS:
-                pass
             except Exception:
                 logger.exception("Could not renew leases.")
         self._renewing = None
+
+
+def _ensure_ended(recorder: Recorder) -> None:
+    """Fail a run whose work has stopped without ending it, or we would renew its lease for ever."""
+    if not recorder.released.is_set():
+        recorder.submit(lifecycle.fail, "internal_error")
 
 
 get_runner = PerProcess(Runner)

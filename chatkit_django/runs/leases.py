@@ -1,4 +1,9 @@
-"""Who owns a session's active run, and until when."""
+"""Who owns a session's active run, and until when.
+
+Time alone ends no lease, since an outage or a locked row keeps a healthy owner from renewing too. A sweeper first has
+to reach the row of a silent owner and give it notice, and the owner has to stay silent through that as well. Until
+then the row's `due` comes before its `lease_until`.
+"""
 
 from collections.abc import Mapping
 
@@ -10,15 +15,19 @@ from . import calls, lifecycle
 MAX_CRASHES = 3
 
 
-def lease_ms() -> int:
-    # Short of the setting, which also has to cover the sweeper's interval and the dispatch.
-    return int(get_settings().LEASE_SECONDS * 800)
+def _silence_ms() -> int:
+    return int(get_settings().LEASE_SECONDS * 450)
+
+
+def _notice_ms() -> int:
+    # The two fall short of the setting, which also has to cover the sweeper's interval and the dispatch.
+    return int(get_settings().LEASE_SECONDS * 300)
 
 
 def claim(log: Log) -> bool:
     """Take the active run if it needs a worker and has none, and tidy up after an owner that was lost."""
     session, run = log.session, log.run
-    if run is None or session.due is None or (session.lease_until or 0) > log.now:
+    if run is None or session.due is None or (session.lease_until or 0) > min(log.now, session.due):
         return False
     if session.lease_until is not None:
         run.crashes += 1
@@ -27,7 +36,8 @@ def claim(log: Log) -> bool:
         return False
     session.epoch += 1
     session.writes = 0
-    session.lease_until = session.due = log.now + lease_ms()
+    session.due = log.now + _silence_ms()
+    session.lease_until = session.due + _notice_ms()
     lifecycle.cut_short(log, run)
     calls.abandon(log, run, "running")
     return True
@@ -51,9 +61,19 @@ def renew(epochs: Mapping[int, int]) -> dict[int, int]:
             (
                 "UPDATE {Session} SET lease_until = {now} + %s, due = {now} + %s WHERE id IN (SELECT id FROM {Session}"
                 f" WHERE id IN ({keys}) AND (id, epoch) IN (VALUES {pairs}) {{skip_locked}})",
-                [lease_ms()] * 2,
+                [_silence_ms() + _notice_ms(), _silence_ms()],
             ),
             (f"SELECT id, epoch FROM {{Session}} WHERE id IN ({keys})", ()),
         ]
     )
     return dict(current)
+
+
+def give_notice() -> None:
+    """Give the owners that have gone silent a last term in which to renew."""
+    sql.execute(
+        "UPDATE {Session} SET lease_until = {now} + %s, due = {now} + %s WHERE id IN"
+        " (SELECT id FROM {Session} WHERE due <= (SELECT {now}) AND due < lease_until {skip_locked})",
+        _notice_ms(),
+        _notice_ms(),
+    )

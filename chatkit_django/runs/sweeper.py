@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -9,7 +10,7 @@ from ..conf import get_settings
 from ..exceptions import NotFound
 from ..store import sql, threads
 from ..store.log import locked
-from . import lifecycle
+from . import leases, lifecycle
 from .dispatch import dispatch
 
 logger = logging.getLogger("chatkit_django")
@@ -26,11 +27,12 @@ def redispatch() -> None:
     # Read first: on SQLite even an update that matches nothing takes the write lock.
     if not sql.execute("SELECT 1 FROM {Session} WHERE due <= (SELECT {now}) LIMIT 1"):
         return
+    leases.give_notice()
     waited = "{now} - COALESCE(lease_until, ready_since)"
     for (key,) in sql.execute(
         f"UPDATE {{Session}} SET due = {{now}} + CASE WHEN {waited} < %s THEN 500 + {waited} ELSE %s END"
-        " WHERE id IN (SELECT id FROM {Session} WHERE due <= (SELECT {now}) ORDER BY due LIMIT %s {skip_locked})"
-        " RETURNING id",
+        " WHERE id IN (SELECT id FROM {Session} WHERE due <= (SELECT {now}) AND due >= COALESCE(lease_until, 0)"
+        " ORDER BY due LIMIT %s {skip_locked}) RETURNING id",
         MAX_BACKOFF_MS,
         MAX_BACKOFF_MS,
         BATCH,
@@ -41,7 +43,9 @@ def redispatch() -> None:
 def fail_unattended() -> None:
     """Fail the runs that no worker took within the queue timeout."""
     timeout = int(get_settings().QUEUE_TIMEOUT_SECONDS * 1000)
-    for (key,) in sql.execute(f"SELECT id FROM {{Session}} WHERE {UNATTENDED} LIMIT %s", timeout, BATCH):
+    # Passing over locked sessions, which would hold up the rest.
+    overdue = f"SELECT id FROM {{Session}} WHERE {UNATTENDED} LIMIT %s {{skip_locked}}"
+    for (key,) in sql.execute(overdue, timeout, BATCH):
         with suppress(NotFound), locked(key) as log:
             if log.run and sql.execute(f"SELECT 1 FROM {{Session}} WHERE id = %s AND {UNATTENDED}", key, timeout):
                 lifecycle.fail(log, log.run, "no_worker")
@@ -52,13 +56,30 @@ async def repeat(check: Callable[[], None]) -> None:
     while True:
         lease = get_settings().LEASE_SECONDS
         try:
-            await threads.commands.run(check)
+            await threads.sweeps.run(check)
         except sql.PASSING_ERRORS as error:
-            logger.warning("The database is away: %s", type(error).__name__)
-            await threads.commands.retry(sql.execute, "SELECT 1")
-            # Healthy owners could not renew either. They get one lease in which to do so.
-            await asyncio.sleep(lease)
+            logger.warning("The database is away or busy: %s", type(error).__name__)
+            await threads.sweeps.retry(sql.execute, "SELECT 1")
+            await threads.hooks.retry(threads.check_pools)
         except Exception:
             logger.exception("%s failed.", check.__name__)
             await asyncio.sleep(lease)
-        await asyncio.sleep(min(1, lease / 10))
+        await asyncio.sleep(min(1, lease / 20))
+
+
+async def watch_queue() -> None:
+    """Fail unattended runs, except just after an outage, during which no worker could claim or renew."""
+    reached, reachable_since = time.monotonic(), float("-inf")
+
+    def check() -> None:
+        nonlocal reached, reachable_since
+        lease = get_settings().LEASE_SECONDS
+        sql.execute("SELECT 1")
+        # By the gap and not by errors, since a frozen database raises none.
+        previous, reached = reached, time.monotonic()
+        if reached - previous > lease / 2:
+            reachable_since = reached
+        if reached - reachable_since > lease:
+            fail_unattended()
+
+    await repeat(check)

@@ -28,6 +28,13 @@ def _leave_pools() -> None:
             connection.settings_dict = {**connection.settings_dict, "OPTIONS": options}
 
 
+def check_pools() -> None:
+    """Replace the pooled connections that an outage has broken, each of which would fail a request or a tool."""
+    for connection in connections.all():
+        if pool := getattr(connection, "pool", None):
+            pool.check()
+
+
 def release_connections() -> None:
     """Give up this thread's connections, before a wait that may be long."""
     for connection in connections.all(initialized_only=True):
@@ -91,8 +98,10 @@ hooks = Threads("hook", 8, pooled=True)
 runs = Threads("run", 4)
 #: Group commits and lease renewals, which nothing else may hold up.
 ticks = Threads("tick", 1)
+#: The sweeper. Its one connection is in constant use, so it notices every outage.
+sweeps = Threads("sweep", 1)
 
 
 def close_all() -> None:
-    for threads in (reads, commands, hooks, runs, ticks):
+    for threads in (reads, commands, hooks, runs, ticks, sweeps):
         threads.close()
