@@ -5,7 +5,7 @@ BENCHMARK ?= compare
 BIN := .venv/bin
 BUNDLE := chatkit_django/static/chatkit_django/chat/chat.js
 
-.PHONY: run run-full test test-all test-django6 test-live lint bundle bench migration schema lock
+.PHONY: run run-full test test-all test-django6 test-live chaos soak lint bundle bench migration schema lock
 
 run: .venv/installed bundle
 	@$(BIN)/python -m project.demo --port $(PORT)
@@ -26,6 +26,16 @@ test-django6: .venv-django6/installed bundle
 
 test-live: .venv/installed
 	$(BIN)/pytest -m live -s tests/live
+
+RUNS ?= 10000
+FAULTS ?= 200
+SEED ?= 1
+chaos: .venv/installed
+	$(BIN)/python -m tests.chaos --runs $(RUNS) --faults $(FAULTS) --seed $(SEED)
+
+MINUTES ?= 20
+soak: .venv/installed
+	$(BIN)/python -m tests.chaos.soak --minutes $(MINUTES) --seed $(SEED)
 
 lint: .venv/installed frontend/node_modules/.package-lock.json
 	$(BIN)/ruff check .
