@@ -11,7 +11,7 @@ ENDLESS = script({"text": ["So ", "far"], "linger": 300})
 SLOW = {"reasoning": ["Hm", "m."], "words": 40, "pause": 0.04}
 SLOW_TEXT = "".join(f"w{index} " for index in range(40))
 #: So long that, when it is stopped, its message is sent again in pieces.
-LONG = script({"text": ["x" * 600_000, "the end"], "linger": 300})
+LONG = script({"words": 80_000, "linger": 300})
 #: Fails in mid-answer.
 BROKEN = script({"text": ["Half "], "finish": "cut"})
 

@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 from chatkit_django.testing import script
-from tests.support.client import Conversation, calls_in, text_of
+from tests.support.client import TIMEOUT, Conversation, calls_in, text_of
 from tests.support.stack import eventually
 
 from .browser import Remote
@@ -32,7 +32,11 @@ class Chat(Remote):
         return [part for part in self.messages[-1]["parts"] if "toolCallId" in part]
 
     def until_text(self, text):
-        eventually(lambda: self.messages and text in text_of(self.messages[-1]) and len(self.messages) % 2 == 0)
+        def reached():
+            # The question has the text too, in its script.
+            return any(each["role"] == "assistant" and text in text_of(each) for each in self.messages[-1:])
+
+        eventually(reached, TIMEOUT)
 
     def until_status(self, status):
         def reached():
@@ -300,7 +304,7 @@ def test_the_sdks_own_stop_aborts_when_asked_to(open_chat, session):
 def test_a_long_answer_that_is_stopped_is_not_repeated(open_chat, check):
     chat = open_chat()
     chat.start("sendMessage", {"text": LONG})
-    chat.until_text("the end")
+    chat.until_text("w79999")
     chat.stopChat()
     chat.join()
     check(chat)

@@ -169,7 +169,7 @@ def test_a_request_stream_stays_open_through_an_approval(session):
 def test_a_long_answer_that_is_stopped_is_not_repeated(session):
     reader = Reader()
     with session.frames("r1", completion(LONG)) as source:
-        reader.follow(source, lambda chunk: "the end" in json.dumps(chunk["choices"]))
+        reader.follow(source, lambda chunk: "w79999" in json.dumps(chunk["choices"]))
         session.post("runs/r1/abort")
         assert reader.follow(source).texts == texts_in(session.messages())
 
