@@ -75,7 +75,7 @@ class Socket:
         deadline = asyncio.get_running_loop().call_later(AUTH_SECONDS, self._require_grant)
         try:
             if (code := await self._run()) is not None and not self._is_gone:
-                await self._send({"type": "websocket.close", "code": code})
+                await self._tell({"type": "websocket.close", "code": code})
                 await asyncio.wait([reader], timeout=DRAIN_SECONDS)
         finally:
             deadline.cancel()
@@ -112,9 +112,17 @@ class Socket:
             logger.error("A chat socket failed.", exc_info=error)
             self._close(FAILED)
 
+    async def _tell(self, message: dict[str, Any]) -> None:
+        try:
+            await self._send(message)
+        except Exception as error:
+            # A client may leave before we hear of it, and each server has an exception of its own for that.
+            logger.debug("A chat socket could not be written to: %s", type(error).__name__)
+            self._close(RESUME)
+
     async def _write(self, text: str) -> None:
         if not self._closing.done():
-            await self._send({"type": "websocket.send", "text": text})
+            await self._tell({"type": "websocket.send", "text": text})
             self._sent += len(text)
             if self._sent > CONNECTION_BUDGET:
                 self._close(RESUME)
