@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { adapterConfig } from "../src/chatkit/index.js";
-import { delta, FakeServer, inTurn, message, page, run } from "./server.js";
+import { delta, FakeServer, inTurn, message, page, run, until } from "./server.js";
 
 const HISTORY = "GET sessions/s/history";
 const answering = () => page({ messages: [message("a", "assistant", "He")], currentRun: run("r") });
@@ -10,7 +10,7 @@ async function subscribe(server: FakeServer) {
   const config = adapterConfig(server.client(), { onReset });
   const frames = await config.subscribe({ sessionId: "s" });
   onTestFinished(() => void frames.return());
-  await vi.waitUntil(() => server.streaming);
+  await until(() => server.streaming);
   const next = async () => config.protocol.decodeEvent((await frames.next()).value.data);
   return { config, frames, next, onReset };
 }
@@ -46,7 +46,7 @@ test("an idle subscription reconnects, and a reset catches up on the run that wa
   server.routes[HISTORY] = inTurn(answering, () => page(finished));
   const { config, frames, onReset } = await subscribe(server);
   server.drop();
-  await vi.waitUntil(() => server.streaming);
+  await until(() => server.streaming);
   server.emit({ type: "reset" });
   const { data } = (await frames.next()).value;
   expect(data.updates).toEqual([{ type: "message", message: finished.messages[0] }, { type: "completed" }]);
@@ -66,7 +66,8 @@ test("an edit made elsewhere asks the app to open the session again", async () =
   const server = new FakeServer();
   const { onReset } = await subscribe(server);
   server.emit({ type: "history.replaced", eventId: "1", messageId: "q" });
-  await vi.waitFor(() => expect(onReset).toHaveBeenCalledWith("s"));
+  await until(() => onReset.mock.calls.length);
+  expect(onReset).toHaveBeenCalledWith("s");
 });
 
 test("return() ends a pending next() and the connection", async () => {
@@ -75,7 +76,7 @@ test("return() ends a pending next() and the connection", async () => {
   const pending = frames.next();
   await frames.return();
   expect((await pending).done).toBe(true);
-  await vi.waitUntil(() => !server.streaming);
+  await until(() => !server.streaming);
 });
 
 test("subscribing to an unknown session rejects", async () => {

@@ -1,6 +1,6 @@
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import type { ChatClient } from "../src/client/client.js";
-import { delta, FakeServer, inTurn, refusal, unreachable } from "./server.js";
+import { delta, FakeServer, inTurn, refusal, unreachable, until } from "./server.js";
 
 const EVENTS = "GET sessions/s/events";
 
@@ -68,11 +68,11 @@ afterEach(() => vi.unstubAllGlobals());
 test("a dropped stream resumes from the last event, and repeats are ignored", async () => {
   const server = new FakeServer();
   const seen = follow(server.client(), "8");
-  await vi.waitUntil(() => server.streaming);
+  await until(() => server.streaming);
   server.emit(delta(9, "你"), delta(10, "好"));
-  await vi.waitUntil(() => seen.text === "你好");
+  await until(() => seen.text === "你好");
   server.drop();
-  await vi.waitUntil(() => server.streaming);
+  await until(() => server.streaming);
   server.emit(delta(10, "好"), delta(11, "!"), { type: "reset" });
   expect(await seen.ended).toMatchObject({ type: "reset" });
   expect(seen.text).toBe("你好!");
@@ -97,7 +97,7 @@ test("with no socket and no ASGI, it polls", async () => {
       : refusal(503, "asgi_required");
   };
   const seen = follow(client);
-  await vi.waitUntil(() => seen.text.startsWith("12"), 3000);
+  await until(() => seen.text.startsWith("12"));
   expect(server.to(EVENTS).filter(({ query }) => !query.poll)).toHaveLength(1);
   expect(seen.live).toEqual([true]);
 });
@@ -105,10 +105,11 @@ test("with no socket and no ASGI, it polls", async () => {
 test("sessions share one socket, and leaving one leaves the others alone", async () => {
   const { server, client } = withSocket(true);
   const [first, second] = [follow(client), follow(client, "0", "other")];
-  await vi.waitUntil(() => second.live.length);
+  await until(() => second.live.length);
   const [socket] = FakeSocket.all;
   first.stop();
-  await vi.waitFor(() => expect(socket?.sent.at(-1)).toEqual({ type: "unsubscribe", sessionId: "s" }));
+  await until(() => socket?.sent.at(-1)?.type === "unsubscribe");
+  expect(socket?.sent.at(-1)?.sessionId).toBe("s");
   socket?.emit(delta(1, "late"));
   socket?.emit({ ...delta(1, "mine"), sessionId: "other" });
   expect([first.text, second.text]).toEqual(["", "mine"]);
@@ -118,11 +119,11 @@ test("sessions share one socket, and leaving one leaves the others alone", async
 test("two followers of one session each get every event once", async () => {
   const { client } = withSocket(true);
   const ahead = follow(client, "2");
-  await vi.waitUntil(() => ahead.live.length);
+  await until(() => ahead.live.length);
   const [socket] = FakeSocket.all;
   const behind = follow(client, "1");
   socket?.emit(delta(3, "c"));
-  await vi.waitUntil(() => behind.live.length);
+  await until(() => behind.live.length);
   expect(socket?.sent.at(-1)).toEqual({ type: "subscribe", sessionId: "s", after: "1" });
   for (const event of [delta(2, "b"), delta(3, "c"), delta(4, "d")]) socket?.emit(event);
   expect([ahead.text, behind.text]).toEqual(["cd", "bcd"]);
@@ -131,10 +132,10 @@ test("two followers of one session each get every event once", async () => {
 test("a closed socket is replaced, with a new ticket and the cursor", async () => {
   const { server, client } = withSocket(true);
   const seen = follow(client);
-  await vi.waitUntil(() => seen.live.length);
+  await until(() => seen.live.length);
   FakeSocket.all[0]?.emit(delta(1, "a"));
   FakeSocket.all[0]?.close();
-  await vi.waitUntil(() => seen.live.length === 2);
+  await until(() => seen.live.length === 2);
   expect(FakeSocket.all[1]?.sent.at(-1)).toEqual({ type: "subscribe", sessionId: "s", after: "1" });
   expect(server.to("POST ws-ticket")).toHaveLength(2);
 });

@@ -1,9 +1,9 @@
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { Memory } from "../src/client/memory.js";
 import { EMPTY } from "../src/client/session-state.js";
 import { SessionStore } from "../src/client/session-store.js";
 import { Drafts } from "../src/element/composer/draft-store.js";
-import { FakeServer, inTurn, refusal, run } from "./server.js";
+import { FakeServer, inTurn, refusal, run, until } from "./server.js";
 
 const SEND = "POST sessions/s/runs";
 const never = () => new Promise(() => {});
@@ -37,7 +37,7 @@ async function reloadWhileSending() {
   const before = load();
   before.draft.write("Hi");
   void before.draft.submit(before.store, "send");
-  await vi.waitUntil(() => server.calls.length);
+  await until(() => server.calls.length);
   return { server, load, ...load() };
 }
 

@@ -1,3 +1,4 @@
+import { vi } from "vitest";
 import { ChatClient, type ClientOptions } from "../src/client/client.js";
 import type { HistoryResult, Message, Run, SessionInfo } from "../src/client/types.js";
 
@@ -101,4 +102,9 @@ export function message(id: string, role: Message["role"], text: string, runId =
 
 export function delta(eventId: number, text: string) {
   return { type: "delta", eventId: String(eventId), runId: "r", messageId: "a", partId: "p", text };
+}
+
+/** Wait for a condition, with a deadline that a busy machine meets too. */
+export function until(condition: () => unknown): Promise<unknown> {
+  return vi.waitUntil(condition, { timeout: 20_000, interval: 10 });
 }

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { type SessionOptions, SessionStore } from "../src/client/session-store.js";
 import type { Message } from "../src/client/types.js";
-import { delta, FakeServer, inTurn, message, page, refusal, run } from "./server.js";
+import { delta, FakeServer, inTurn, message, page, refusal, run, until } from "./server.js";
 
 const HISTORY = "GET sessions/s/history";
 const SEND = "POST sessions/s/runs";
@@ -9,7 +9,7 @@ const SEND = "POST sessions/s/runs";
 async function open(server: FakeServer, options: SessionOptions = {}) {
   const store = new SessionStore(server.client(), { id: "s", ...options });
   onTestFinished(store.subscribe(() => {}));
-  await vi.waitUntil(() => server.streaming);
+  await until(() => server.streaming);
   return store;
 }
 
@@ -24,7 +24,7 @@ test("events continue the snapshot, and what they leave alone keeps its identity
   const before = store.getSnapshot();
   expect(store.getSnapshot()).toBe(before);
   server.emit(delta(6, "lo"), { type: "completed", eventId: "7", run: run("r", "completed") });
-  await vi.waitUntil(() => !store.getSnapshot().activeRun);
+  await until(() => !store.getSnapshot().activeRun);
   expect(texts(store)).toEqual(["Hi", "Hello"]);
   expect(store.getSnapshot().messages[0]).toBe(before.messages[0]);
   expect(before.messages).toEqual(messages);
@@ -36,9 +36,10 @@ test("a reset loads the history again, and a deletion empties it", async () => {
   server.routes[HISTORY] = inTurn(saying("Old"), saying("New"));
   const store = await open(server);
   server.emit({ type: "reset" });
-  await vi.waitUntil(() => texts(store)[0] === "New" && server.streaming);
+  await until(() => texts(store)[0] === "New" && server.streaming);
   server.emit({ type: "session.deleted" });
-  await vi.waitFor(() => expect(store.getSnapshot()).toMatchObject({ status: "missing", messages: [] }));
+  await until(() => store.getSnapshot().status === "missing");
+  expect(store.getSnapshot().messages).toEqual([]);
 });
 
 test("cancelling a queued run leaves the active one active", async () => {
@@ -46,7 +47,7 @@ test("cancelling a queued run leaves the active one active", async () => {
   server.routes[HISTORY] = () => page({ currentRun: run("r"), queuedRuns: [run("next", "queued")] });
   const store = await open(server);
   server.emit({ type: "interrupted", eventId: "1", run: run("next", "interrupted") });
-  await vi.waitUntil(() => store.getSnapshot().queuedRuns.length === 0);
+  await until(() => store.getSnapshot().queuedRuns.length === 0);
   expect(store.getSnapshot().activeRun?.id).toBe("r");
 });
 
@@ -62,7 +63,7 @@ test("a send shows at once and until its message arrives; a refused one goes", a
   await expect(sends[1]).rejects.toMatchObject({ code: "plan_required" });
   expect(store.getSnapshot().outgoing).toMatchObject([{ id: "q" }]);
   server.emit({ type: "message", eventId: "1", message: message("q", "user", "One") });
-  await vi.waitUntil(() => texts(store).length === 1);
+  await until(() => texts(store).length === 1);
   expect(store.getSnapshot().outgoing).toEqual([]);
 });
 
@@ -105,7 +106,7 @@ test("a client tool is executed once, and only for runs that this tab sent", asy
     ];
     server.emit(...events.map((event) => ({ ...event, runId, eventId: String(++count) })));
   }
-  await vi.waitUntil(() => store.eventId === "8" && server.to(answer).length);
+  await until(() => store.eventId === "8" && server.to(answer).length);
   expect(execute.mock.calls).toEqual([[{ runId: "mine" }]]);
   expect(server.to(answer)[0]?.body).toEqual({ result: null });
 });

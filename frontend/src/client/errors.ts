@@ -1,16 +1,11 @@
-export interface ErrorBody {
-  code: string;
-  message: string;
-  retryable?: boolean;
-  details?: unknown;
-}
+import type { ErrorBody } from "./types.js";
 
 /** A refusal by the server, with its `code`, or a failure to reach it, with the code `network`. */
 export class ChatError extends Error {
   override name = "ChatError";
   readonly code: string;
   readonly retryable: boolean;
-  readonly details: unknown;
+  readonly details: ErrorBody["details"];
   /** The HTTP status, if there was a response. */
   readonly status?: number;
   /** The seconds that the server asked us to wait. */

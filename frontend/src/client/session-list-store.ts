@@ -17,6 +17,7 @@ export interface SessionListState {
 
 const REFRESH_MS = 15_000;
 const BUSY_REFRESH_MS = 3000;
+const REFUSED_MS = 60_000;
 
 /** The session list, kept current by the socket's hints, or by asking again where there is no socket. */
 export class SessionListStore extends Store<SessionListState> {
@@ -106,8 +107,8 @@ export class SessionListStore extends Store<SessionListState> {
       try {
         await this.client.watch({ signal, onLive, onEvent: (event) => this.apply(event) });
         failures = 0;
-      } catch {
-        await pause(backoff(failures++), signal);
+      } catch (error) {
+        await pause(toChatError(error).passing ? backoff(failures++) : REFUSED_MS, signal);
         continue;
       }
       const busy = watched || this.state.sessions.some(({ status }) => status === "running");
@@ -120,8 +121,8 @@ export class SessionListStore extends Store<SessionListState> {
     this.hints?.push(event);
     const known = this.state.sessions.find(({ id }) => id === event.sessionId);
     const sessions = this.state.sessions.filter((session) => session !== known);
-    if (event.type === "session.updated") {
-      const { session } = event;
+    const { session } = event;
+    if (session) {
       if (known && known.updatedAt > session.updatedAt) return;
       const { q, agent, archived = false } = this.state.query;
       // Only the server can tell what a search matches.

@@ -1,6 +1,6 @@
 import type { Http } from "../http.js";
 import { sessionPath } from "../paths.js";
-import type { StreamEvent } from "../types.js";
+import type { Polled } from "../types.js";
 import { pause } from "../wait.js";
 import type { Subscriber, Transport } from "./transport.js";
 
@@ -17,11 +17,11 @@ export class PollTransport implements Transport {
   async follow({ sessionId, after, signal, onLive, onEvent }: Subscriber): Promise<void> {
     let delay = BUSY_MS;
     while (!signal.aborted) {
-      const { events, eventId } = await this.http.json<{ events: StreamEvent[]; eventId: string }>(
-        "GET",
-        sessionPath(sessionId, "events"),
-        { query: { poll: 1, after }, signal, retry: false },
-      );
+      const { events, eventId } = await this.http.json<Polled>("GET", sessionPath(sessionId, "events"), {
+        query: { poll: 1, after },
+        signal,
+        retry: false,
+      });
       onLive();
       for (const event of events) onEvent(event);
       after = eventId;

@@ -1,5 +1,5 @@
 import { ChatError, networkError } from "../errors.js";
-import type { StreamEvent, WatchEvent } from "../types.js";
+import type { ErrorBody, StreamEvent, WatchEvent } from "../types.js";
 
 const ACK_TIMEOUT_MS = 10_000;
 const PING_MS = 25_000;
@@ -63,5 +63,5 @@ export class Socket {
 }
 
 interface Reply {
-  error?: { code: string; message: string; retryable?: boolean };
+  error?: ErrorBody;
 }

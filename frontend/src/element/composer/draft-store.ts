@@ -56,6 +56,7 @@ export class DraftStore extends Store<DraftState> {
   private readonly attempts = new Set<Attempt>();
   /** An attempt whose fate may be unknown. The same content goes with its ids again, so it cannot double. */
   private failed?: Attempt;
+  private lastUpload?: Promise<unknown>;
 
   constructor(
     private readonly services: Services,
@@ -77,7 +78,8 @@ export class DraftStore extends Store<DraftState> {
   }
 
   attach(files: Iterable<File>): void {
-    for (const file of files) void this.upload(file);
+    for (const file of files)
+      this.lastUpload = Promise.all([this.lastUpload, this.upload(file, this.lastUpload)]);
   }
 
   detach(attachmentId: string): void {
@@ -136,7 +138,8 @@ export class DraftStore extends Store<DraftState> {
 
   protected override set(changes: Partial<DraftState>): void {
     super.set(changes);
-    this.save();
+    // Not on other changes, or an idle tab would overwrite what is being written in another.
+    if ("text" in changes || "attachments" in changes) this.save();
   }
 
   private save(): void {
@@ -154,6 +157,7 @@ export class DraftStore extends Store<DraftState> {
   ) {
     this.attempts.add(attempt);
     this.set({ ...left, problem: undefined });
+    this.save();
     try {
       await store[how](toInput(attempt), attempt);
     } catch (error) {
@@ -175,9 +179,11 @@ export class DraftStore extends Store<DraftState> {
     return failed?.text === state.text && ids(failed) === ids(state) ? failed : undefined;
   }
 
-  private async upload(file: File): Promise<void> {
+  private async upload(file: File, earlier?: Promise<unknown>): Promise<void> {
     const id = newId();
     const cancelled = new AbortController();
+    const remove = () => this.set({ uploads: this.state.uploads.filter((other) => other.id !== id) });
+    cancelled.signal.addEventListener("abort", remove);
     const upload = { id, name: file.name, progress: 0, cancel: () => cancelled.abort() };
     const onProgress = (progress: number) =>
       this.set({
@@ -186,11 +192,12 @@ export class DraftStore extends Store<DraftState> {
     this.set({ uploads: [...this.state.uploads, upload] });
     try {
       const attachment = await this.services.client.upload(file, { signal: cancelled.signal, onProgress });
-      this.set({ attachments: [...this.state.attachments, attachment] });
+      await earlier; // Files keep the order in which they were given, as in "compare the first with the second".
+      if (!cancelled.signal.aborted) this.set({ attachments: [...this.state.attachments, attachment] });
     } catch (error) {
       if (!cancelled.signal.aborted) this.report(error, { fileName: file.name });
     }
-    this.set({ uploads: this.state.uploads.filter((other) => other.id !== id) });
+    remove();
   }
 }
 
