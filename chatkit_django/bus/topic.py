@@ -25,7 +25,8 @@ class Topic:
 
     def __init__(self, name: str) -> None:
         # Redis pub/sub ignores the database number. The digest keeps sites on one Redis from hearing each other.
-        self._group = f"chatkit.{name}.{salted_hmac('chatkit_django.bus', name).hexdigest()[:16]}"
+        digest = salted_hmac("chatkit_django.bus", name, algorithm="sha256").hexdigest()
+        self._group = f"chatkit.{name}.{digest[:16]}"
         self._origin = secrets.token_hex(8)
         self._layer = _make_layer()
         self._listeners: tuple[Listener, ...] = ()
