@@ -29,6 +29,7 @@ else:
 
 #: How much earlier than its `created_at` a row's key may have been made.
 KEY_SLACK = timedelta(minutes=1)
+MAX_LISTED_KEYS = 2000
 
 
 def created_since(moment: datetime) -> Q:
@@ -44,6 +45,13 @@ def find_users(text: str) -> QuerySet[Any]:
         if field.name in names:
             matches |= Q((f"{field.name}{'__pk' if field.is_relation else ''}__icontains", text))
     return model._default_manager.using(sql.alias()).filter(matches)
+
+
+def few_keys(rows: QuerySet[Any]) -> Iterable[Any]:
+    """Return the rows' keys as a list if they are few, so that a page's several queries need not each find them."""
+    keys = rows.order_by().values_list("pk", flat=True)
+    few = list(keys[: MAX_LISTED_KEYS + 1])
+    return few if len(few) <= MAX_LISTED_KEYS else keys
 
 
 class KeysFirstChangeList(ChangeList):

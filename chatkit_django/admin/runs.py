@@ -8,12 +8,10 @@ from django.utils.translation import gettext_lazy as _
 
 from ..models import Run, Session
 from ..protocol.failures import describe
-from .base import ReadOnlyAdmin, find_users
+from .base import ReadOnlyAdmin, few_keys, find_users
 from .display import badge, between, moment, number
 from .filters import ErrorCodeFilter, RunDateFilter, RunStatusFilter
 from .transcript import LARGE_RUN_FIELDS
-
-MAX_LISTED_USERS = 500
 
 
 @admin.register(Run)
@@ -46,14 +44,10 @@ class RunAdmin(ReadOnlyAdmin):
     ) -> tuple[QuerySet[Run], bool]:
         if not (text := search_term.strip()):
             return queryset, False
-        runs = Run.objects.using(queryset.db)
-        sessions = Session.objects.using(queryset.db).filter(uid=text)
-        # No index leads to a run's id, so that table scan is made once, and the rest can use indexes.
-        found = Q(pk__in=list(runs.filter(uid=text).values_list("pk", flat=True)))
-        found |= Q(session__in=list(sessions.values_list("pk", flat=True)))
-        users = find_users(text).values_list("pk", flat=True)
-        few = list(users[: MAX_LISTED_USERS + 1])
-        return queryset.filter(found | Q(user__in=users if len(few) > MAX_LISTED_USERS else few)), False
+        # Each is found apart, since one subquery among them would keep the rest from their indexes.
+        found = Q(pk__in=few_keys(queryset.filter(uid=text))) | Q(user__in=few_keys(find_users(text)))
+        found |= Q(session__in=few_keys(Session.objects.using(queryset.db).filter(uid=text)))
+        return queryset.filter(found), False
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         return super().render_change_form(request, {**context, "show_delete": False}, *args, **kwargs)

@@ -26,7 +26,7 @@ from ..store import sql
 from ..store.export import FORMATS
 from ..store.shapes import session_info
 from . import exports, transcript
-from .base import ReadOnlyAdmin, find_users
+from .base import ReadOnlyAdmin, few_keys, find_users
 from .display import badge, moment, number
 from .filters import SessionStatusFilter, TroubleFilter
 
@@ -75,7 +75,7 @@ class SessionAdmin(ReadOnlyAdmin):
             warning = _("Many messages have that text, so only the newest %s count. Add words or a filter for others.")
             self.message_user(request, warning % number(MAX_TEXT_MATCHES), messages.WARNING)
         found = Q(pk__in=set(keys)) | Q(search_title__contains=searchable(text)) | Q(uid=text) | Q(scope=text)
-        return queryset.filter(found | Q(user__in=find_users(text))), False
+        return queryset.filter(pk__in=few_keys(queryset.filter(found | Q(user__in=find_users(text))))), False
 
     @admin.display(description=_("title"))
     def name(self, session: Session) -> str:

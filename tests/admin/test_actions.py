@@ -1,16 +1,20 @@
 import io
 import json
+import re
 from zipfile import ZipFile
 
 import pytest
 from django.contrib import admin
 from django.contrib.admin.models import LogEntry
 from django.db import models
+from django.http import Http404
+from django.urls import reverse
 
 from chatkit_django import chat
 from chatkit_django.admin import sessions
 from chatkit_django.models import Event, Feedback, Message, Run, Session, Tombstone
 from chatkit_django.testing import call
+from project.processes import ROOT as CHECKOUT
 from tests.host.models import Bookmark, Member
 
 from .conftest import ROOT, sign_in, transcript
@@ -136,3 +140,22 @@ def test_deleting_a_user_needs_no_permission_of_ours(chatkit, rf):
 
     _, counts, lacking, protected = admin.ModelAdmin(Member, admin.site).get_deleted_objects([chatkit.user], request)
     assert (counts["feedback"], lacking, protected) == (1, set(), [])
+
+
+def test_the_manuals_subclass_keeps_staff_to_their_team(talk, rf, monkeypatch):
+    ours, theirs = talk("A").session, talk("B", call("refund", name="x")).session
+    Session.objects.filter(pk=ours.pk).update(scope="team:red")
+    # The routes are bound to the stock class first, and that class is put back afterwards.
+    reverse("admin:index")
+    monkeypatch.setitem(admin.site._registry, Session, admin.site.get_model_admin(Session))
+    [example] = re.findall(r"```python\n(.*?)```", (CHECKOUT / "docs" / "admin.md").read_text(), re.DOTALL)
+    exec(example, {"__name__": __name__})
+    pages, request = admin.site.get_model_admin(Session), rf.post("/")
+    request.user = Member.objects.create(email="red@example.com", team="red", is_staff=True, is_superuser=True)
+
+    assert list(pages.get_changelist_instance(request).result_list) == [ours]
+    assert pages.export_view(request, ours.pk, "json").status_code == 200
+    with pytest.raises(Http404):
+        pages.export_view(request, theirs.pk, "json")
+    with pytest.raises(Http404):
+        pages.stop_view(request, theirs.pk)

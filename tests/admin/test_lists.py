@@ -14,7 +14,9 @@ from tests.host.models import Member
 from .conftest import ROOT, transcript
 
 
-def test_sessions_are_found_by_user_title_text_id_and_scope(talk, staff):
+@pytest.mark.parametrize("listed_keys", [0, 100])
+def test_sessions_are_found_by_user_title_text_id_and_scope(talk, staff, monkeypatch, listed_keys):
+    monkeypatch.setattr("chatkit_django.admin.base.MAX_LISTED_KEYS", listed_keys)
     ada = Member.objects.create(email="Ada@example.org")
     mine = talk("About kettles", "Die STRASSE ist 100% frei.", user=ada).session
     other = talk("About filters", "Nothing.").session
