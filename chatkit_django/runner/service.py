@@ -11,7 +11,7 @@ from ..bus.loop import PerProcess, background
 from ..bus.topic import owners
 from ..conf import get_settings
 from ..exceptions import NotFound
-from ..runs import leases, lifecycle
+from ..runs import dispatch, leases, lifecycle, pruning
 from ..store import sql, threads
 from ..store.log import Log, locked
 from .host import call_host
@@ -39,6 +39,9 @@ class Runner:
         self._writer = Writer(self.recorders)
         self._renewing: asyncio.Task[None] | None = None
         owners().listen(self._hear)
+        # Not under the test helpers' executor: nothing may use a test's database behind its back.
+        if get_settings().EXECUTOR in dispatch.EXECUTORS:
+            background().spawn(pruning.keep_pruning())
 
     async def execute(self, session_key: int) -> None:
         """Claim the session's active run, if it needs a worker, and return when it is no longer ours."""
