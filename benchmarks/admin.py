@@ -140,7 +140,7 @@ def main() -> None:
         print(f"{messages:,} messages over {DAYS} days; {REPEATS} requests a page through Daphne.\n")
         cookies = {"sessionid": site.manage("shell", "--verbosity=0", "-c", SIGN_IN).strip()}
         with httpx.Client(base_url=f"{site.url()}/admin/chatkit_django/", cookies=cookies, timeout=120) as client:
-            client.get("..").raise_for_status()
+            client.get("").raise_for_status()  # The first request loads the routes and the templates.
             rows = list(measure(client, pages(database) | SEARCHES))
             if options.search_index:
                 site.env["PGOPTIONS"] = "-c maintenance_work_mem=1GB"
