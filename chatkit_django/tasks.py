@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
+import celery.worker.request
 from celery import current_app, shared_task, signals
 
 from .bus.loop import PerProcess, background
@@ -23,7 +24,14 @@ BROKER_OPTIONS = {"socket_timeout": 2, "socket_connect_timeout": 2, "max_retries
 BROKER_PAUSE_SECONDS = 1
 
 
-@shared_task(name="chatkit_django.execute", ignore_result=True)  # type: ignore[untyped-decorator]
+class Request(celery.worker.request.Request):  # type: ignore[misc]
+    """Acknowledging through a lost Redis connection can raise AttributeError in kombu 5.7, which ends the worker."""
+
+    def __init__(self, *args: Any, connection_errors: tuple[type[Exception], ...] = (), **kwargs: Any) -> None:
+        super().__init__(*args, connection_errors=(*connection_errors, AttributeError), **kwargs)
+
+
+@shared_task(name="chatkit_django.execute", ignore_result=True, Request=Request)  # type: ignore[untyped-decorator]
 def execute(session_key: int) -> None:
     # The thread only waits, so the worker's concurrency bounds its runs.
     background().run(get_runner().execute(session_key)).result()

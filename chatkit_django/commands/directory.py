@@ -4,7 +4,8 @@ import re
 from datetime import UTC, datetime, timedelta
 
 from django.conf import settings
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import OuterRef, Q, Subquery
+from django.db.models.lookups import IsNull
 
 from ..exceptions import InvalidInput
 from ..models import Part, Session
@@ -16,6 +17,8 @@ from ..store.shapes import session_info
 from .actor import Actor
 
 MICROSECOND = timedelta(microseconds=1)
+#: With this many matching parts, a search counts as one for a common word.
+MAX_MATCHES = 500
 
 
 def list_sessions(actor: Actor, query: ListSessions) -> SessionList:
@@ -23,7 +26,7 @@ def list_sessions(actor: Actor, query: ListSessions) -> SessionList:
     if query.agent:
         sessions = sessions.filter(agent=query.agent)
     if query.q and query.q.strip():
-        sessions = sessions.filter(mentions(query.q))
+        sessions = sessions.filter(_mentions(query.q, actor.scope))
     if query.cursor:
         sessions = sessions.filter(_after(query.cursor))
     found = list(sessions.order_by("-pinned", "-updated_at", "-id")[: query.limit + 1])
@@ -34,13 +37,22 @@ def list_sessions(actor: Actor, query: ListSessions) -> SessionList:
     return page
 
 
-def mentions(text: str) -> Q:
-    """Return the condition for sessions that have some text in their title or in a current message."""
+def _mentions(text: str, scope: str) -> Q:
+    """Return the condition for a scope's sessions that have some text in their title or in a current message.
+
+    No one query plan suits both a rare and a common word, and PostgreSQL often guesses wrong. So this first fetches
+    the matches, by the trigram index if there is one, and looks session by session only if there are too many.
+    """
     wanted = searchable(text.strip())
-    parts = Part.objects.filter(
-        message__session=OuterRef("pk"), message__superseded__in=[False], search_text__contains=wanted
-    )
-    return Q(search_title__contains=wanted) | Q(Exists(parts))
+    parts = Part.objects.using(sql.alias()).filter(message__superseded__in=[False], search_text__contains=wanted)
+    in_scope = parts.filter(message__session__scope=scope)
+    keys = list(in_scope.values_list("message__session", flat=True)[:MAX_MATCHES])
+    found = Q(search_title__contains=wanted) | Q(pk__in=set(keys))
+    if len(keys) < MAX_MATCHES:
+        return found
+    # Ordered, so that it walks the session's own messages and stops at the first match.
+    newest = parts.filter(message__session=OuterRef("pk")).order_by("-message__position")
+    return found | Q(IsNull(Subquery(newest.values("position")[:1]), False))
 
 
 def _epoch() -> datetime:

@@ -48,7 +48,7 @@ class Session(models.Model):
     # These three are milliseconds on the database's clock.
     ready_since = models.BigIntegerField(null=True, blank=True)
     lease_until = models.BigIntegerField(null=True, blank=True)
-    #: When the sweeper next dispatches the active run; null unless that run needs a worker.
+    #: When the sweeper next looks at the active run; null unless that run needs a worker.
     due = models.BigIntegerField(null=True, blank=True)
 
     class Meta:

@@ -15,14 +15,22 @@ from django.utils.functional import Promise
 
 from ..bus.loop import LoopThread, PerProcess
 from ..protocol.values import clean
-from ..store import threads
+from ..store import sql, threads
 
 #: Async tools share a loop, so that their clients can be long-lived. One that blocks it delays no stream or lease.
 host_loop = PerProcess(lambda: LoopThread("chatkit-host"))
 
 
 async def call_host(function: Callable[..., Any], *args: Any) -> Any:
-    """Call one of an agent's short functions, sync or async."""
+    """Call one of an agent's short functions, sync or async. If an outage fails it, call it again afterwards."""
+    try:
+        return await _call_once(function, *args)
+    except sql.PASSING_ERRORS:
+        await threads.runs.retry(sql.execute, "SELECT 1")
+        return await _call_once(function, *args)
+
+
+async def _call_once(function: Callable[..., Any], *args: Any) -> Any:
     if inspect.iscoroutinefunction(function):
         return await on_host_loop(function(*args))
     result = await threads.hooks.run(_call_contained, function, *args)

@@ -1,3 +1,4 @@
+import copy
 from typing import Any
 
 from django.contrib.auth import get_user_model
@@ -5,6 +6,12 @@ from django.db import router
 
 from ..agents import ToolContext
 from ..models import Run, Session
+
+#: The fields of a session that change only under its lock.
+LOG_FIELDS = (
+    *("last_event_id", "log_floor", "revision", "active_run_id", "queue_length", "unread"),
+    *("epoch", "writes", "ready_since", "lease_until", "due"),
+)
 
 
 def load_users(*keys: Any) -> dict[Any, Any]:
@@ -18,9 +25,17 @@ def make_context(user: Any, session: Session, run: Run) -> ToolContext:
     return ToolContext(
         user=user,
         scope=session.scope,
-        session=session,
+        session=_without_log(session),
         run=run,
         input=run.input,
         context=run.context,
         client_context={} if run.client_context is None else run.client_context,
     )
+
+
+def _without_log(session: Session) -> Session:
+    """Return a copy with the log's fields deferred, so that a host's `save()` cannot put old values back in them."""
+    session = copy.copy(session)
+    for name in LOG_FIELDS:
+        vars(session).pop(name, None)
+    return session

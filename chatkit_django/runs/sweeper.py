@@ -60,7 +60,7 @@ async def repeat(check: Callable[[], None]) -> None:
         except sql.PASSING_ERRORS as error:
             logger.warning("The database is away or busy: %s", type(error).__name__)
             await threads.sweeps.retry(sql.execute, "SELECT 1")
-            await threads.hooks.retry(threads.check_pools)
+            await asyncio.to_thread(threads.check_pools)
         except Exception:
             logger.exception("%s failed.", check.__name__)
             await asyncio.sleep(lease)

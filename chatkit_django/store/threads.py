@@ -43,9 +43,8 @@ def release_connections() -> None:
 
 
 class Threads:
-    def __init__(self, name: str, count: int, *, pooled: bool = False) -> None:
-        set_up = None if pooled else _leave_pools
-        self._executor = PerProcess(lambda: ThreadPoolExecutor(count, f"chatkit-{name}", set_up))
+    def __init__(self, name: str, count: int) -> None:
+        self._executor = PerProcess(lambda: ThreadPoolExecutor(count, f"chatkit-{name}", _leave_pools))
         self._local = threading.local()
         self._opened: set[BaseDatabaseWrapper] = set()
 
@@ -93,7 +92,7 @@ reads = Threads("read", 3)
 #: Commands that arrive on a socket, and periodic checks.
 commands = Threads("command", 6)
 #: An agent's short functions, such as `instructions`, and signal receivers.
-hooks = Threads("hook", 8, pooled=True)
+hooks = Threads("hook", 8)
 #: A runner's transactions.
 runs = Threads("run", 4)
 #: Group commits and lease renewals, which nothing else may hold up.
