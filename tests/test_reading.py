@@ -17,7 +17,13 @@ from chatkit_django.exceptions import InvalidInput
 from .support import files
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-CHINESE = ["你好", "价格 100 元", "姓名,城市\r\n张三,北京\r\n", "name,city\nBob,上海\n", "7,已发货,abc\n8,待付款,def\n" * 20_000]
+CHINESE = [
+    "你好",
+    "价格 100 元",
+    "姓名,城市\r\n张三,北京\r\n",
+    "name,city\nBob,上海\n",
+    "7,已发货,abc\n8,待付款,def\n" * 20_000,
+]
 WESTERN = ["café", "Café – 5 €", "naïve résumé", "Müller;Köln;12,50 €", "It’s “fine”", "Total: £20", "20 °C"]
 OTHERS = {"cp932": "こんにちは世界", "big5": "你好，這是測試", "cp949": "안녕하세요"}
 LATE = "id,name\n" + "1,abc\n" * 60_000 + "2,José\n"

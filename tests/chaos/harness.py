@@ -64,6 +64,8 @@ def play(stack, *, seed, clients, runs, fault_count=0, seconds=float("inf"), pau
             watching.cancel()
 
     asyncio.run(main())
+    for name in stack.processes:
+        revive(stack, record, name)
     verdicts = (stack.folder / "verdicts").read_text().splitlines()
     with psycopg.connect(stack.env["DATABASE_URL"], autocommit=True) as connection:
         record.violations += checker.check(record, connection, verdicts)
@@ -76,6 +78,7 @@ async def break_things(stack, record, planned, runs, deadline):
 
     async def inflict(name, fault, seconds):
         async with busy[name]:
+            await asyncio.to_thread(revive, stack, record, name)
             await asyncio.to_thread(fault, stack.processes[name], seconds)
         record.counts.update(["faults", f"faults: {fault.__name__} {name.rstrip('12')}"])
         slots.release()
@@ -89,6 +92,13 @@ async def break_things(stack, record, planned, runs, deadline):
             if time.monotonic() > deadline:
                 break
             tasks.create_task(inflict(*fault))
+
+
+def revive(stack, record, name):
+    process = stack.processes[name]
+    if process.popen.poll() is not None:
+        record.violations.append(("process died", f"{name}: {process.output()[-500:]}"))
+        process.start()
 
 
 def tally(stack, record):

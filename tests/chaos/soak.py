@@ -11,7 +11,7 @@ from .harness import WEBS, WORKERS, open_site, play, report
 
 SAMPLES = 120
 SHOWN = 10
-#: How far the last quarter's median may be above the second's: a share of it, and a margin. The first is for warming up.
+#: How far the last quarter's median may be above the second's: a share of it, and a margin. The first is warm-up.
 SHARE = 0.03
 MARGINS = {"MB": 2, "threads": 10, "files": 10, "connections": 5}
 

@@ -82,10 +82,10 @@ def killed(postgres):
 @pytest.mark.parametrize(("outage", "long"), [(stopped, False), (killed, True), (frozen, True)])
 def test_runs_and_streams_carry_on_after_an_outage_of_postgresql(stack, scene, outage, long):
     answering, ending, calling = scene().in_answer(), scene().in_answer(), scene().in_tool()
-    later, run = scene(), uuid.uuid4().hex
+    starting, later, run = scene().before_start(), scene(), uuid.uuid4().hex
     with outage(stack.processes["postgres"]):
-        ending.open_gate()
-        calling.open_gate()
+        for each in (ending, calling, starting):
+            each.open_gate()
         if outage is killed:
             assert later.session.post("runs", 503, input=script("end"), runId=run)["code"] == "unavailable"
         if long:
@@ -97,5 +97,6 @@ def test_runs_and_streams_carry_on_after_an_outage_of_postgresql(stack, scene, o
 
     answering.finish_undisturbed()
     ending.finish_undisturbed()
+    assert text_of(starting.finish()[0]) == "end"
     assert [call["state"] for call in calls_in(calling.finish())] == ["ok"]
     assert [call["state"] for call in calls_in(later.finish())] == ["ok"]

@@ -14,8 +14,10 @@ from .scene import SLACK, frozen
 @contextmanager
 def killed(process):
     process.kill()
-    yield
-    process.start()
+    try:
+        yield
+    finally:
+        process.start()
 
 
 @contextmanager
@@ -36,8 +38,8 @@ def test_streams_sends_and_aborts_need_no_redis(stack, scene, outage):
         answering.catch_up()
         answering.finish_undisturbed()
         aborted.session.post(f"runs/{aborted.run}/abort", 200)
-        aborted.finish("interrupted")
         eventually(lambda: stack.model_requests(aborted.gate)[0]["state"] == "dropped")
+        aborted.finish("interrupted")
     new.events.until(is_delta)
 
     new.finish_undisturbed()

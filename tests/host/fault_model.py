@@ -33,11 +33,15 @@ class FaultModel(ScriptedModel):
         return super().reply(raw, key)
 
     async def _stream(self, step, request):
-        for index in range(MAX_WORDS if "gate" in step else 0):
-            if not is_closed(step["gate"]):
-                break
-            yield say(f"w{index} ")
-            await asyncio.sleep(0.05)
+        try:
+            for index in range(MAX_WORDS if "gate" in step else 0):
+                if not is_closed(step["gate"]):
+                    break
+                yield say(f"w{index} ")
+                await asyncio.sleep(0.05)
+        except BaseException:
+            request.state = "dropped"
+            raise
         async with aclosing(super()._stream(step, request)) as chunks:
             async for chunk in chunks:
                 yield chunk

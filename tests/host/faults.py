@@ -23,6 +23,7 @@ def instructions(ctx):
     if gate := ctx.client_context.get("gate"):
         leave_trace(gate)
         wait_at(gate)
+        assert Effect.objects.filter(name=gate).exists()
     return f"Process {os.getpid()}"
 
 
