@@ -79,6 +79,8 @@ class Agent:
         """Set options of the MCP, skill and built-in tools whose names match, such as "mcp_crm_*". Later calls win."""
         if show not in (None, *get_args(Show)):
             raise ImproperlyConfigured(f"Tools {pattern!r} have show={show!r}. Use 'name', 'args' or 'all'.")
+        if pattern in self.tools:
+            raise ImproperlyConfigured(f"Tool {pattern!r} is the agent's own. Give its options to @agent.tool.")
         options = {"show": show, "requires_approval": requires_approval, "enabled": enabled, "timeout": timeout}
         self.tool_rules.append((pattern, {name: value for name, value in options.items() if value is not None}))
 

@@ -1,12 +1,13 @@
 import inspect
+import math
 import re
 import typing
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, Literal, Self
 
 from django.core.exceptions import ImproperlyConfigured
-from pydantic import PydanticUserError, TypeAdapter, ValidationError
+from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
 
 from ..exceptions import ToolError
 from ..protocol.values import dumps
@@ -53,14 +54,29 @@ class Tool:
         def bind(arguments: dict[str, Any]) -> dict[str, Any]:
             try:
                 # By JSON's rules, under which even a strict type is read from its JSON form.
-                return adapter.validate_json(dumps(arguments))
+                bound = adapter.validate_json(dumps(arguments))
             except ValidationError as error:
                 # Without the values, which this tool may not show.
                 problems = [f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:20]]
                 raise ToolError(f"Invalid arguments. {'; '.join(problems)}") from error
+            for parameter in arguments:
+                if not _is_finite(bound.get(parameter)):
+                    raise ToolError(f"Invalid arguments. {parameter}: Input should be a finite number")
+            return bound
 
         options["description"] = str(options.get("description") or inspect.getdoc(function) or "")
         return cls(name=name, parameters=schema, function=function, bind=bind, takes_context=takes_context, **options)
+
+
+def _is_finite(value: Any) -> bool:
+    """pydantic reads "NaN" as a float, which is never over a limit and so would pass any rule that asks if it is."""
+    if isinstance(value, float):
+        return math.isfinite(value)
+    if isinstance(value, BaseModel | Mapping):
+        value = list((value if isinstance(value, Mapping) else vars(value)).values())
+    elif is_dataclass(value):
+        value = [getattr(value, field.name, None) for field in fields(value)]
+    return not isinstance(value, list | tuple | set | frozenset) or all(map(_is_finite, value))
 
 
 def _arguments_adapter(name: str, parameters: list[inspect.Parameter]) -> TypeAdapter[dict[str, Any]]:

@@ -122,7 +122,7 @@ class Toolbox(ToolManager):
             async with asyncio.timeout(timeout) as deadline:
                 given = [context] if tool.takes_context else []
                 result = await call_tool(partial(tool.function, *given, **arguments), ended=slots.release)
-            return await call_host(_storable, result)
+            return await self._read_result(tool, result)
         except ToolError:
             raise
         except Exception as error:
@@ -132,6 +132,16 @@ class Toolbox(ToolManager):
             raise ToolError(FAILED) from error
         finally:
             output.close()
+
+    async def _read_result(self, tool: Tool, result: Any) -> Any:
+        """Return a result as it is stored. Its errors say that the tool ran, or the model would make the call again."""
+        try:
+            return await call_host(_storable, result)
+        except ToolError:
+            raise
+        except Exception as error:
+            self._log_failure(tool)
+            raise ToolError("The tool ran, but its result could not be read.") from error
 
     async def _get_tool(self, name: str) -> Tool:
         tool = self._tools.get(name)

@@ -1,9 +1,11 @@
 """Calls that wait: for a person's approval, or for a client's result."""
 
+from dataclasses import dataclass
 from decimal import Decimal
 from itertools import permutations
 
 import pytest
+from pydantic import BaseModel
 
 from chatkit_django import ToolContext
 from chatkit_django.models import Part, Session
@@ -214,3 +216,29 @@ def test_client_tools_belong_to_their_turn(session, model):
 def test_a_client_tool_takes_no_name_that_is_in_use(session, refunds, names):
     error = session.post("runs", 400, input="Hi", tools=[{"name": name} for name in names])
     assert error["message"] == f"tools: the name {names[0]} is taken"
+
+
+@dataclass
+class Fee:
+    amount: float
+
+
+class Bill(BaseModel):
+    fees: list[Fee]
+
+
+@pytest.mark.parametrize(
+    ("field", "value"), [("amount", "NaN"), ("amount", "-inf"), ("bill", {"fees": [{"amount": "NaN"}]})]
+)
+def test_a_number_that_is_not_finite_cannot_slip_past_a_rule(session, model, agent, field, value):
+    paid = []
+
+    @agent.tool(requires_approval=lambda ctx, args: args["amount"] > 100)
+    def pay(amount: float = 1, bill: Bill | None = None) -> None:
+        paid.append(amount)
+
+    model.will(call("pay", **{field: value}), call("pay", amount="2.5", bill={"fees": [{"amount": 1}]}))
+    session.ask("Pay")
+
+    assert paid == [2.5]
+    assert session.calls()[0]["error"] == f"Invalid arguments. {field}: Input should be a finite number"

@@ -160,12 +160,13 @@ def cycle():
 @pytest.mark.parametrize(
     "make", [object, cycle, lambda: b"\xff", lambda: math.factorial(2000), lambda: "x" * 32_000_000, lambda: Effect()]
 )
-def test_a_result_that_cannot_be_stored_fails_only_its_call(session, model, agent, make):
+def test_a_result_that_cannot_be_stored_fails_only_its_call_which_is_known_to_have_run(session, model, agent, make):
     agent.tool(name="get", show="all")(lambda: make())
     model.will(call("get"))
 
     assert session.ask("Get it")["status"] == "completed"
     assert states(session) == ["error"]
+    assert told(model)[-1].startswith("Error: The tool ran, but its result ")
 
 
 def test_a_result_may_be_a_queryset_of_values_or_a_lazy_string(session, model, agent):
@@ -277,3 +278,13 @@ def test_saving_the_session_of_a_context_does_not_rewind_its_log(session, model,
     model.will(call("remember"))
     assert session.ask("Remember")["status"] == "completed"
     assert session.history()["session"]["metadata"] == {"order": 7}
+
+
+def test_a_rule_for_configured_tools_is_not_silently_lost_on_an_agents_own(session, agent, caplog):
+    agent.tool(name="pay_out")(plain)
+    with pytest.raises(ImproperlyConfigured, match="pay_out"):
+        agent.configure_tools("pay_out", requires_approval=True)
+    agent.configure_tools("pay_*", requires_approval=True)
+    session.ask("Hi")
+
+    assert "matches configure_tools('pay_*')" in caplog.text

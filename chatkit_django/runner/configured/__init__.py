@@ -25,7 +25,7 @@ class Equipment(NamedTuple):
 
 async def equip(agent: Agent, config: BumblehiveConfig) -> Equipment:
     names = config.agent.tool_names
-    if not (config.mcp_servers or config.agent.skill_names or names):
+    if not (config.mcp_servers or config.agent.skill_names or names or agent.tool_rules):
         return Equipment(agent.tools)
     found, instructions = [], ""
     if wanted := [name for name in names or () if name not in agent.tools and not name.startswith("mcp_")]:
