@@ -25,7 +25,7 @@ from .exceptions import InvalidInput, NotFound
 from .models import Message, Part, Run, Session
 from .protocol import requests
 from .protocol.shapes import HistoryResult, Role
-from .protocol.values import clean
+from .runner.host import clean_output
 from .runs.dispatch import get_executor
 from .store import history as _history
 from .store import sql, threads
@@ -230,7 +230,7 @@ ahistory = sync_to_async(history)
 
 
 def _validate(model: type[requests.R], **fields: Any) -> requests.R:
-    return requests.validate(model, clean(fields))
+    return requests.validate(model, clean_output(fields))
 
 
 def _get_actor(session: Session, user: Any, context: Any = None) -> Actor:

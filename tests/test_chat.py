@@ -5,6 +5,7 @@ from asgiref.sync import async_to_sync
 from django.contrib.auth.models import AnonymousUser
 from django.core.exceptions import ImproperlyConfigured
 from django.db import transaction
+from django.utils.translation import gettext_lazy
 
 from chatkit_django import Refused, chat
 from chatkit_django.exceptions import Conflict, InvalidInput, NotAuthenticated, NotFound, RateLimited
@@ -268,3 +269,11 @@ def test_feedback_given_is_sent_after_the_commit_and_once_for_each_change(chatki
         assert client.put(path, {"rating": rating}, "application/json").status_code == 204
 
     assert heard == [(Feedback, answer, "up", False), (Feedback, answer, "down", False)]
+
+
+def test_a_lazy_translation_is_text(chatkit):
+    session = chat.create_session(chatkit.user, title=gettext_lazy("Parcels"))
+    chat.post_message(session, gettext_lazy("It has shipped."))
+    page = chat.history(session)
+
+    assert (page["session"]["title"], text_of(page["messages"][0])) == ("Parcels", "It has shipped.")

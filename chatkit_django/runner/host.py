@@ -79,7 +79,7 @@ async def on_host_loop(awaitable: Awaitable[Any]) -> Any:
 
 
 def clean_output(value: Any) -> Any:
-    """Return what a tool returned or emitted as JSON data."""
+    """Return what the host's code gave, such as a tool's result, as JSON data."""
     return clean(value, _evaluate)
 
 

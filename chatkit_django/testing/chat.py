@@ -6,6 +6,7 @@ from typing import Any
 
 from ..agents import Agent
 from ..bus.loop import background
+from ..chat import Result
 from ..commands import runs, sessions, turns
 from ..commands.actor import Actor
 from ..models import Part, Run, Session
@@ -60,12 +61,12 @@ class Turn:
 
     @property
     def text(self) -> str:
-        return "".join(part.text for part in self.parts if part.type == "text")
+        return Result(self.run, self.parts).text
 
     @property
     def calls(self) -> list[Part]:
         """The tool calls, each with `tool_name`, `state`, `args`, `result` and `error`."""
-        return [part for part in self.parts if part.type == "tool-call"]
+        return Result(self.run, self.parts).calls
 
     @property
     def messages(self) -> list[Any]:
@@ -80,7 +81,7 @@ class Turn:
 
     def answer(self, **body: Any) -> "Turn":
         """Answer the first call that waits, with the fields of the REST body, and let the run go on."""
-        waiting = [call for call in self.calls if call.state in Part.AWAITING]
+        waiting = Result(self.run, self.parts).waiting
         if not waiting:
             raise AssertionError(f"No call waits for an answer. The run is {self.status}.")
         runs.answer(self.actor, self.run, {waiting[0].uid: validate(Answer, clean(body))})

@@ -3,7 +3,7 @@
 import pytest
 from django.core.management import call_command
 
-from chatkit_django import ToolContext
+from chatkit_django import ToolContext, chat
 from chatkit_django.testing import call
 
 from ..host.models import Effect
@@ -49,3 +49,9 @@ def test_a_tool_uses_the_database_while_its_cards_are_stored(chatkit, agent):
 
     chatkit.model.will(call("crunch"))
     assert chatkit.send("Go").calls[0].state == "ok"
+
+
+def test_a_turn_has_the_text_that_the_python_api_gives(chatkit):
+    chatkit.model.will({"text": ["Let me see."], **call("add", a=1, b=2)}, "Three.")
+    turn = chatkit.send("Add")
+    assert turn.text == chat.wait(turn.run).text == "Let me see.\n\nThree."
