@@ -5,15 +5,20 @@ import re
 from pathlib import Path
 
 import django
+import pytest
 from asgiref.sync import async_to_sync
 from django.contrib.auth.models import AnonymousUser, Group
 
-from chatkit_django import chat
+from chatkit_django import Refused, chat
+from chatkit_django.commands import runs
+from chatkit_django.commands.actor import Actor
 from chatkit_django.models import Run
+from chatkit_django.protocol.requests import Steer
 from chatkit_django.signals import feedback_given
 from chatkit_django.testing import call
 
-from .host.models import Effect
+from .host.agents import tester
+from .host.models import Effect, Member
 
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -70,3 +75,16 @@ def test_teams_and_visitors(chatkit, settings, rf, monkeypatch):
     assert (visitors.agent, members.scope) == ("reception", f"team:{team.pk}")
     assert "tools" not in chatkit.model.requests[0].body
     assert chat.wait(chat.send(members, "My email?")).calls[0].result == chatkit.user.email
+
+
+def test_the_hook_that_keeps_teammates_from_steering(chatkit, monkeypatch):
+    monkeypatch.setattr(tester, "before_send_hooks", [run_examples("teams.md")["only_the_sender_steers"]])
+    teammate = Member.objects.create(email="teammate@example.com")
+    chatkit.model.will(call("refund", name="docs"))
+    turn = chatkit.send("Refund it", scope="team")
+    steer = Steer.model_validate({"input": "Another"})
+
+    with pytest.raises(Refused, match="Only its sender"):
+        runs.steer(Actor.for_user(teammate, scope="team"), turn.run, steer)
+    assert runs.steer(turn.actor, turn.run, steer).status == "running"
+    assert chatkit.send("Mine", user=teammate, scope="team").status == "completed"

@@ -53,7 +53,7 @@ def test_pages_go_back_in_time_and_hold_still_while_the_session_grows(session, m
 
 
 def test_a_page_has_50_messages_and_at_most_200(session, configure):
-    configure(RUNS_PER_MINUTE=None)
+    configure(STEERS_PER_MINUTE=None)
     for turn in range(10):
         session.send("Hi", runId=f"r{turn}")
         for _ in range(20):
