@@ -82,7 +82,7 @@ class OperationSchema(AutoSchema):
     def get_response_serializers(self) -> Any:
         responses: dict[Any, Any] = {}
         refusals = dict.fromkeys((429, "4XX", 503), self._operation.refusal)
-        for status, forms in {**self._operation.responses, **refusals}.items():
+        for status, forms in [*self._operation.responses.items(), *refusals.items()]:
             description = HTTPStatus(status).phrase if isinstance(status, int) else "Refused"
             if status == 200 and SSE in forms and 202 in self._operation.responses:
                 description = f"With `Accept: {SSE}`, the run's events"
@@ -115,18 +115,19 @@ def _parameters(model: type[BaseModel]) -> list[OpenApiParameter]:
 
 class RouteGenerator(SchemaGenerator):
     def __init__(self) -> None:
-        super().__init__(patterns=urlpatterns)
+        super().__init__(patterns=urlpatterns)  # type: ignore[no-untyped-call]
         self.components = Components()
 
     def coerce_path(self, path: str, method: str, view: Any) -> str:
         return path.rstrip("/")
 
     def create_view(self, callback: Any, method: str, request: Any = None) -> Any:
-        view = super().create_view(callback, method, request)
+        view = super().create_view(callback, method, request)  # type: ignore[no-untyped-call]
         route = f"{method} {next(pattern.name for pattern in urlpatterns if pattern.callback is callback)}"
         for tag, operations in OPERATIONS.items():
             if route in operations:
-                self._set_schema_to_view(view, OperationSchema(tag, operations[route], self.components))
+                schema = OperationSchema(tag, operations[route], self.components)
+                self._set_schema_to_view(view, schema)  # type: ignore[no-untyped-call]
                 return view
         raise LookupError(f"Add {route!r} to openapi/operations.py.")
 
@@ -134,7 +135,7 @@ class RouteGenerator(SchemaGenerator):
 def render() -> str:
     with patched_settings(SETTINGS):
         generator = RouteGenerator()
-        document = generator.get_schema(public=True)
+        document = generator.get_schema(public=True)  # type: ignore[no-untyped-call]
     if GENERATOR_STATS:
         raise ValueError("drf-spectacular could not describe everything. Its warnings say what.")
     return json.dumps(generator.components.finish(document), indent=2) + "\n"
