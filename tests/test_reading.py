@@ -55,6 +55,7 @@ def test_older_encodings_are_read_and_the_model_is_told_of_the_guess(encoding, t
 
     assert rest == text
     assert "does not state its encoding" in note
+    assert "save it as UTF-8" in note
 
 
 def test_a_site_can_name_its_users_encodings(settings):
@@ -100,6 +101,7 @@ def test_a_docx_is_read_in_order_as_word_shows_it():
         (files.image(mode="1", size=(12_000, 12_000), color=0), "million pixels"),
         (bytes.fromhex("d0cf11e0a1b11ae1") + bytes(100), "old Office format"),
         (random.Random(1).randbytes(5000), "not a kind of file"),
+        (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(100), "image/heic"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

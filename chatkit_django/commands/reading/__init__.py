@@ -19,6 +19,10 @@ MAX_MEMORY_BYTES = 1024**3
 MAX_CHARACTERS = 2_000_000
 #: Encodings that a file's bytes prove. Any other is a guess.
 CERTAIN_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+GUESSED = (
+    "[The file does not state its encoding, and was read as {}."
+    " If letters look garbled, tell the user so, and ask them to save it as UTF-8.]"
+)
 #: Other text is plain text to us, so that HTML and SVG never become a page of the site.
 TEXT_TYPES = {".csv": "text/csv", ".json": "application/json", ".markdown": "text/markdown", ".md": "text/markdown"}
 
@@ -50,7 +54,7 @@ def read(content: bytes, name: str) -> Reading:
         except UnicodeDecodeError:
             raise InvalidInput("file", f"damaged or cut short: it is not valid {encoding} throughout") from None
         if encoding not in CERTAIN_ENCODINGS:
-            text = f"[The file does not state its encoding, and was read as {encoding}.]\n{text}"
+            text = f"{GUESSED.format(encoding)}\n{text}"
         return Reading(TEXT_TYPES.get(suffix, "text/plain"), text)
     if media_type in extract.IMAGE_FORMATS:
         return Reading(media_type, image=_extract(content, media_type))
@@ -60,7 +64,9 @@ def read(content: bytes, name: str) -> Reading:
         return Reading(media_type, _shortened(_extract(content, media_type).decode()))
     if media_type == "application/x-ole-storage":
         raise InvalidInput("file", "in an old Office format, or protected by a password. Save it as DOCX, PDF or CSV")
-    raise InvalidInput("file", "not a kind of file that can be read. Send an image, a PDF, a DOCX or text in UTF-8")
+    kind = "" if media_type in ("", "application/octet-stream") else f" ({media_type})"
+    advice = "Send a JPEG or PNG image, a PDF, a DOCX, or text such as CSV in UTF-8"
+    raise InvalidInput("file", f"not a kind of file that can be read{kind}. {advice}")
 
 
 def _shortened(text: str) -> str:
