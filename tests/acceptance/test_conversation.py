@@ -111,3 +111,14 @@ def test_the_socket_sends_and_follows(api, session):
 
     assert folded(socket.events.seen) == session.messages()
     assert text_of(session.messages()[-1]) == "Hello there."
+
+
+def test_old_turns_drop_out_whole_and_stay_in_the_history(stack, session):
+    tag = uuid.uuid4().hex
+    session.ask("Old " * 20_000 + script(call("add", a=1, b=2), "Three."))
+    session.ask("Recent")
+    assert session.ask(tag + script({"window": 40_000, "text": ["Fine."]}))[-1]["type"] == "completed"
+
+    sent = stack.model_requests(tag)[-1]["body"]["messages"]
+    assert [message["content"] for message in sent[1:-1]] == ["Recent", "ok"]
+    assert len(session.messages()) == 7
