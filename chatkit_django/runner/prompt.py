@@ -18,7 +18,7 @@ PAGE_MESSAGES = 400
 PAGE_BYTES = 4_000_000
 #: What a message costs beyond its content.
 MESSAGE_BYTES = 16
-#: Of the window, what one message's files may take. The rest is for the turns that go on to discuss them.
+#: Of the window, what one turn's files may take. The rest is for the turns that go on to discuss them.
 FILES_SHARE = 0.75
 
 WITHHELD = "[Left out: the provider refused a request that held this.]"
@@ -123,7 +123,9 @@ def _input_messages(parts: list[Row], budget: int, turn: Prompt) -> list[dict[st
     items: list[Any] = []
     if media := [loads(part.data) for part in parts if part.type == "media"]:
         typed = sum(_size(part.text) + _size(part.data) for part in parts)
-        files = describe_files(media, int((budget - typed) * FILES_SHARE))
+        room = int((budget - typed) * FILES_SHARE) - turn.spare
+        # A steer leaves half for the messages before it, which are read after it.
+        files = describe_files(media, room if head.opens_turn else room // 2)
         turn.spare += files.spare
     for part in parts:
         if part.type == "media":

@@ -33,6 +33,10 @@ OVERFLOW = re.compile(
     re.IGNORECASE,
 )
 QUOTA = re.compile(r"insufficient.(quota|balance)|exceeded your current quota|billing", re.IGNORECASE)
+# Some providers answer these two with a 400, which must not be blamed on the message. Both are narrow, since a 400 may
+# quote the message.
+NO_CREDIT = re.compile(r"credit balance is too low|insufficient.(quota|balance)", re.IGNORECASE)
+BAD_KEY = re.compile(r"(invalid|incorrect).api.?key|api.?key.(is )?(not valid|invalid|expired)", re.IGNORECASE)
 
 
 class ChatCompletionsProvider(ModelProvider):
@@ -143,10 +147,12 @@ class ChatCompletionsProvider(ModelProvider):
 
 
 def _classify(status: int, body: str) -> str:
-    if status == 402 or (status == 429 and QUOTA.search(body)):
-        return "model_quota"
     if status == 413 or (status in (400, 422) and OVERFLOW.search(body)):
         return "context_overflow"
+    if status == 402 or (status == 429 and QUOTA.search(body)) or (status == 400 and NO_CREDIT.search(body)):
+        return "model_quota"
+    if status == 400 and BAD_KEY.search(body):
+        return "model_auth"
     known = {401: "model_auth", 403: "model_auth", 404: "model_not_found", 429: "model_rate_limited"}
     return known.get(status) or ("model_refused" if 400 <= status < 500 and status != 408 else "model_unavailable")
 

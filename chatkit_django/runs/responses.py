@@ -137,7 +137,7 @@ def put_data(log: Log, run: Run, uid: str, kind: str, data: Any) -> None:
         return
     draft = get_draft(log, run)
     assert draft is not None
-    add_part(log, run, draft, new_part("data", uid=uid, kind=kind, data=data))
+    add_part(log, run, draft, new_part("data", uid=uid, kind=kind, data=data, finished_at=log.time))
     run.sources += kind == "source"
 
 
@@ -146,12 +146,12 @@ def refuse(log: Log, run: Run, code: str) -> None:
     newest_first = "session_id = %s AND superseded = false ORDER BY position DESC LIMIT 100"
     refused_before = False
     for message in log.select(Message, newest_first, log.session.pk):
-        if message.role != "assistant":
+        if message.role != "assistant" or message.run_id is None:
             refused_before |= message.withheld
             message.withheld = True
-        elif not message.withheld:
+        else:
             # The last answer went out for the first time too. It is rarely the cause, so it goes only on the second
-            # refusal, unless it is this run's and so carries tool results.
-            message.withheld = refused_before or message.run_id == run.pk
+            # refusal, unless it is this run's and so carries tool results. The provider accepted all before it.
+            message.withheld |= refused_before or message.run_id == run.pk
             break
     lifecycle.fail(log, run, code)

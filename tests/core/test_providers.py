@@ -85,6 +85,44 @@ def test_what_a_refused_request_added_is_left_out_of_later_ones(session, model, 
     assert "poisoned question" in texts(session)
 
 
+def test_repeated_refusals_cost_the_model_one_old_answer_at_most(session, model):
+    for number in range(3):
+        model.will(f"answer {number}")
+        session.ask(f"question {number}")
+    for _ in range(4):
+        model.will(error(400))
+        session.ask("Again")
+    session.ask("Next")
+
+    assert told(model)[:5] == ["question 0", "answer 0", "question 1", "answer 1", "question 2"]
+
+
+@pytest.mark.parametrize(
+    ("said", "code"), [("Your credit balance is too low.", "model_quota"), ("API key not valid.", "model_auth")]
+)
+def test_a_400_about_the_account_is_not_blamed_on_the_message(session, model, said, code):
+    model.will(error(400, said))
+    assert session.ask("Remember this.")["error"]["code"] == code
+    session.ask("Next")
+
+    assert "Remember this." in told(model)[0]
+
+
+def test_the_long_files_of_a_message_and_its_steers_share_the_window(session, model, api, agent):
+    def with_file(word):
+        file = api.call("POST", "attachments", files={"file": ("notes.txt", f"{word} ".encode() * 10_000)})
+        return {"content": "Read this.", "attachments": [{"id": file["id"]}]}
+
+    agent.config = {"runtime": {"context_window_tokens": 8000}}
+    session.send(with_file("first"), runId="run")
+    for word in ("second", "third"):
+        session.post("runs/run/steer", 202, input=with_file(word))
+    session.work()
+
+    assert session.run("run")["status"] == "completed"
+    assert all(told(model)[0].count(word) > 100 for word in ("first", "second", "third"))
+
+
 def test_an_overflow_is_retried_with_fewer_turns(session, model):
     for number in range(4):
         session.ask(f"q{number} " + "x" * 1000)
