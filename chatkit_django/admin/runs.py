@@ -36,6 +36,10 @@ class RunAdmin(ReadOnlyAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Run]:
         return super().get_queryset(request).defer(*LARGE_RUN_FIELDS)
 
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest) -> bool:
+        # Django allows a filter on any column, and `?input__contains=` would give a message away letter by letter.
+        return lookup.partition("__")[0] not in LARGE_RUN_FIELDS and super().lookup_allowed(lookup, value, request)
+
     def get_rows(self, rows: QuerySet[Run]) -> QuerySet[Run]:
         return rows.select_related("user").annotate(agent=F("session__agent"))
 

@@ -38,6 +38,11 @@ MAX_TEXT_MATCHES = 2000
 TOKENS = Sum(F("input_tokens") + F("output_tokens"), default=0)
 
 
+def _untitled(session: Session) -> Session:
+    """Return a stand-in for the admin's history, which outlives the session. A title is the start of a message."""
+    return Session(pk=session.pk, uid=session.uid)
+
+
 @admin.register(Session)
 class SessionAdmin(ReadOnlyAdmin):
     pages = ("changelist", "change", "delete", "history")
@@ -130,6 +135,13 @@ class SessionAdmin(ReadOnlyAdmin):
     def _export(self, request: HttpRequest, sessions: list[Session], format: str) -> HttpResponseBase:
         self.log_all(request, sessions, "Exported.")
         return exports.export(request, sessions, FORMATS[format])
+
+    def log_change(self, request: HttpRequest, obj: Session, message: Any) -> Any:
+        return super().log_change(request, _untitled(obj), message)
+
+    def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
+        untitled: Any = [_untitled(session) for session in queryset]
+        return super().log_deletions(request, untitled)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> tuple[Any, Any, Any, Any]:
         """Count our own rows, each of which Django would load and list. The host's are treated as usual."""

@@ -66,6 +66,16 @@ def test_delete_asks_first_and_goes_through_the_command(talk, in_bulk):
     assert not Event.objects.filter(session_id=doomed.pk).exists()
 
 
+def test_the_admins_history_keeps_no_title(talk, staff):
+    one, other = talk("A private question", call("refund", name="x")).session, talk("A private remark").session
+    for action in ("stop", "export_json", "delete_selected"):
+        staff.act("session/", action, [one], post="yes")
+    staff.post(f"{ROOT}session/{other.pk}/delete/", {"post": "yes"})
+
+    logged = LogEntry.objects.order_by("pk").values_list("object_id", "object_repr")
+    assert list(logged) == [(str(session.pk), session.uid) for session in (one, one, one, other)]
+
+
 def test_delete_respects_the_hosts_own_rows(talk, monkeypatch):
     session = talk("A").session
     Bookmark.objects.create(session=session)

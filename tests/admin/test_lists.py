@@ -85,6 +85,14 @@ def test_the_pages_of_runs_hold_nothing_that_was_said(talk, staff):
 
 
 @pytest.mark.parametrize(
+    "lookup",
+    ["input", "context", "client_context", "client_tools", "session__title", "messages__parts__text", "steers__input"],
+)
+def test_runs_cannot_be_filtered_by_what_was_said(staff, lookup):
+    assert staff.get(f"{ROOT}run/", {f"{lookup}__contains": "private"}).status_code == 400
+
+
+@pytest.mark.parametrize(
     "path",
     [
         "run/?status=nonsense",
