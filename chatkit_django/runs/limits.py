@@ -1,5 +1,6 @@
 """Limits for each account, which hold across processes because they are checked under that account's lock."""
 
+import time
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, cast
 
@@ -9,8 +10,8 @@ from pydantic.alias_generators import to_camel
 
 from ..conf import get_settings
 from ..exceptions import RateLimited
-from ..models import Usage
-from ..protocol.values import dumps, loads
+from ..models import Run, Usage
+from ..protocol.values import dumps, first_key, loads
 from ..store import sql
 
 if TYPE_CHECKING:
@@ -69,9 +70,8 @@ def check_steer(account: str) -> None:
 def describe(account: str) -> "UsageInfo":
     settings = get_settings()
     limits = {to_camel(name.lower()): value for name in LIMITS if (value := getattr(settings, name)) is not None}
-    runs = sql.execute("SELECT recent, {now} FROM {Allowance} WHERE account = %s AND action = 'runs'", account)
     return {
-        "runsLastMinute": sum(len(_last_minute(*row)) for row in runs),
+        "runsLastMinute": runs_last_minute(account),
         "activeRuns": active_runs(account),
         "tokensToday": tokens_today(account),
         "tokensResetAt": int(end_of_day().timestamp() * 1000),
@@ -84,6 +84,14 @@ def check_tokens(account: str) -> None:
     if limit is not None and tokens_today(account) >= limit:
         wait = end_of_day() - timezone.now()
         raise RateLimited("Today's tokens are used up.", retry_after=wait.total_seconds(), code="quota_exceeded")
+
+
+def runs_last_minute(account: str) -> int:
+    if get_settings().RUNS_PER_MINUTE is None:
+        # With no limit the allowance counts nothing. Keys sort by time.
+        return Run.objects.using(sql.alias()).filter(pk__gte=first_key(time.time() - 60), account=account).count()
+    rows = sql.execute("SELECT recent, {now} FROM {Allowance} WHERE account = %s AND action = 'runs'", account)
+    return sum(len(_last_minute(*row)) for row in rows)
 
 
 def active_runs(account: str) -> int:

@@ -11,7 +11,9 @@ from websockets.exceptions import ConnectionClosed
 
 from chatkit_django.testing import call, script
 
+from ..host.models import Member
 from ..support.client import Client, is_delta, is_waiting
+from ..support.local import LocalClient
 from ..support.stack import eventually
 from .conftest import LIMITS
 from .wires import HANG, WIRES, close_code, send
@@ -70,6 +72,16 @@ def test_usage_reports_what_was_used_and_the_limits(api):
             "framesPerMinute": 1500,
         },
     }
+
+
+@pytest.mark.parametrize("limit", [60, None])
+def test_usage_counts_the_last_minutes_runs_with_or_without_a_limit(chatkit, configure, limit):
+    configure(RUNS_PER_MINUTE=limit)
+    for text in ("One", "Two"):
+        chatkit.send(text)
+    users = (chatkit.user, Member.objects.create(email="other@example.com"))
+
+    assert [usage(LocalClient(user, None))["runsLastMinute"] for user in users] == [2, 0]
 
 
 def test_active_runs_are_limited_in_a_race_and_on_every_wire(strict, api):
