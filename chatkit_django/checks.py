@@ -20,8 +20,8 @@ from .store import sql
 
 TAG = "chatkit"
 
-#: Settings at which zero would spin a loop or fail every run.
-POSITIVE = re.compile(r"(LEASE|KEEPALIVE|\w+_CHECK|\w+_TIMEOUT)_SECONDS|MAX_STEPS")
+#: Settings at which zero, which may be meant as "off", would spin a loop, fail every run or delete every session.
+POSITIVE = re.compile(r"(LEASE|KEEPALIVE|SESSION_RETENTION|\w+_CHECK|\w+_TIMEOUT)_SECONDS|MAX_STEPS")
 #: The first with RETURNING.
 MIN_SQLITE = (3, 35)
 PUBSUB_LAYER = "channels_redis.pubsub.RedisPubSubChannelLayer"
@@ -44,7 +44,7 @@ def check_deployment(**kwargs: Any) -> list[CheckMessage]:
     if not _are_usable(_check_settings()):
         return []
     # Otherwise it has been said already.
-    return [*([] if _sqlite_is_contended() else _check_sqlite_locking()), *_check_prefetch()]
+    return [*([] if _sqlite_is_contended() else _check_sqlite_locking()), *_check_prefetch(), *_check_broker()]
 
 
 def _are_usable(about_settings: Iterable[CheckMessage]) -> bool:
@@ -243,4 +243,16 @@ def _check_prefetch() -> Messages:
             hint="Set CELERY_WORKER_PREFETCH_MULTIPLIER = 1 and CELERY_TASK_ACKS_LATE = True. If your other tasks are"
             " not safe to repeat, start the chat's workers with --disable-prefetch and silence this check.",
             id="chatkit_django.W007",
+        )
+
+
+def _check_broker() -> Messages:
+    if (celery := _get_celery_settings()) is None:
+        return
+    url, options = str(celery.broker_read_url), celery.broker_transport_options or {}
+    if url.startswith(("redis", "sentinel")) and not options.get("socket_timeout"):
+        yield Warning(
+            "The Redis broker has no socket timeout, so a worker whose connection dies silently can hang on it.",
+            hint="Set CELERY_BROKER_TRANSPORT_OPTIONS = {'socket_timeout': 15, 'socket_connect_timeout': 5}.",
+            id="chatkit_django.W008",
         )

@@ -44,6 +44,7 @@ def celery(settings, monkeypatch):
 
     settings.CHATKIT, settings.CHANNEL_LAYERS = {"EXECUTOR": "celery"}, PUBSUB
     change(broker_url=REDIS, worker_prefetch_multiplier=1, task_acks_late=True)
+    change(broker_transport_options={"socket_timeout": 15})
     return change
 
 
@@ -97,6 +98,7 @@ def test_an_unknown_setting_gets_a_suggestion(settings, name, hint):
         ("MAX_STREAMS", False, "int | None"),
         ("AUTO_TITLE", "llm", "'excerpt', 'model'"),
         ("LEASE_SECONDS", 0, "above zero"),
+        ("SESSION_RETENTION_SECONDS", 0, "above zero"),
         ("TOOL_TIMEOUT_SECONDS", float("inf"), "finite"),
         ("TOKENS_PER_DAY", -1, "not negative"),
     ],
@@ -211,3 +213,9 @@ def test_celery_that_reaches_no_worker(celery, values, id):
 def test_prefetching_is_a_matter_for_deployment(celery):
     celery(worker_prefetch_multiplier=4)
     assert (list(check()), list(check(deploy=True))) == ([], ["W007"])
+
+
+@pytest.mark.parametrize(("url", "ids"), [(REDIS, ["W008"]), ("amqp://127.0.0.1:1", [])])
+def test_a_redis_broker_needs_a_socket_timeout_in_deployment(celery, url, ids):
+    celery(broker_url=url, broker_transport_options={})
+    assert (list(check()), list(check(deploy=True))) == ([], ids)

@@ -51,6 +51,11 @@ def test_a_site_with_one_process_needs_no_broker_and_asks_a_shared_model_once(ch
     assert [request.state for request in chatkit.model.requests] == ["dropped"]
 
 
+def test_a_placeholder_key_leaves_our_own_sentences_whole(doctor, monkeypatch):
+    monkeypatch.setenv("BUMBLEHIVE_API_KEY", "none")
+    assert "which needs none." in doctor(sound=True)
+
+
 @pytest.mark.parametrize(
     ("status", "repair"),
     [

@@ -66,8 +66,10 @@ class Command(BaseCommand):
     def report(self, verdict: str, name: str, finding: str, repair: str | None = None) -> None:
         self.failures += verdict == "FAIL"
         paint = {"ok": self.style.SUCCESS, "warn": self.style.WARNING, "FAIL": self.style.ERROR}.get(verdict, str)
-        # Hidden before it is cut, or the start of a key could remain.
-        finding = as_line(" ".join(self.secrets.hide(finding).split())[:MAX_FINDING_CHARACTERS])
+        # Hidden before it is cut, or the start of a key could remain. A reason to skip quotes nothing, and a
+        # placeholder key such as "none" would put holes in it.
+        finding = finding if verdict == "skip" else self.secrets.hide(finding)
+        finding = as_line(" ".join(finding.split())[:MAX_FINDING_CHARACTERS])
         self.stdout.write(f"{paint(f'{verdict:<4}')}  {name}: {finding}")
         if repair:
             self.stdout.write(f"      {repair}")
