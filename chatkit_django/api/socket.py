@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import ExitStack, aclosing
 from typing import Any, TypeVar
+from uuid import UUID
 
 from ..commands.actor import Actor
 from ..exceptions import InvalidInput, NotAuthenticated, RateLimited, TooLarge
@@ -61,12 +62,14 @@ class Socket:
         self._relays: dict[tuple[str, str | None], asyncio.Task[None]] = {}
         self._grant: Grant | None = None
         self._actor: tuple[Actor, float] | None = None
-        self._abandoned: deque[Run] = deque(maxlen=MAX_SUBSCRIPTIONS)
+        #: Only the keys of each run and its session, since a run's input can be large.
+        self._abandoned: deque[tuple[UUID, int]] = deque(maxlen=MAX_SUBSCRIPTIONS)
         self._is_watching = False
         self._sent = 0
         self._inbox: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
         self._backlog = 0
         self._is_gone = False
+        self._is_writable = True
 
     async def serve(self) -> None:
         get_executor().start()
@@ -74,20 +77,25 @@ class Socket:
         self._spawn(self._work())
         deadline = asyncio.get_running_loop().call_later(AUTH_SECONDS, self._require_grant)
         try:
-            if (code := await self._run()) is not None and not self._is_gone:
-                await self._tell({"type": "websocket.close", "code": code})
+            code = await self._run()
+            if not self._is_gone:
+                await self._tell({"type": "websocket.close", "code": code or RESUME})
                 await asyncio.wait([reader], timeout=DRAIN_SECONDS)
         finally:
             deadline.cancel()
             reader.cancel()
 
     async def _run(self) -> int | None:
+        """Return the code with which we close, or None if the client has left."""
+        code = None
         try:
-            return await self._closing
+            code = await self._closing
+            return code
         finally:
             self._resources.close()
-            for run in self._abandoned:
-                abort_later(run)
+            # As with a stream, a client that we send away has not abandoned its runs.
+            for key, session_key in self._abandoned if code is None else ():
+                abort_later(Run(pk=key, session_id=session_key))
             for task in self._tasks:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
@@ -118,14 +126,17 @@ class Socket:
         except Exception as error:
             # A client may leave before we hear of it, and each server has an exception of its own for that.
             logger.debug("A chat socket could not be written to: %s", type(error).__name__)
-            self._close(RESUME)
+            self._is_writable = False
+            # Behind the frames that it sent before it left, which still take effect.
+            self._inbox.put_nowait({"type": "websocket.disconnect"})
 
     async def _write(self, text: str) -> None:
-        if not self._closing.done():
-            await self._tell({"type": "websocket.send", "text": text})
+        if self._is_writable and not self._closing.done():
+            # Counted first, or writes that wait for a slow reader could pile up.
             self._sent += len(text)
             if self._sent > CONNECTION_BUDGET:
                 self._close(RESUME)
+            await self._tell({"type": "websocket.send", "text": text})
 
     async def _read(self) -> None:
         # Daphne queues what it is sent without limit, so frames are taken at once, and dropped once we are closing.
@@ -182,7 +193,7 @@ class Socket:
         if type in COMMANDS:
             run = await self._call(self._grant, COMMANDS[type], frame)
             if frame.get("onDisconnect") == "abort":
-                self._abandoned.append(run)
+                self._abandoned.append((run.pk, run.session_id))
             return {"run": run_info(run)}
         if type in SUBSCRIPTIONS:
             subscription = await self._call(self._grant, SUBSCRIPTIONS[type], frame)
