@@ -201,7 +201,11 @@ class Watchdog:
         try:
             holding = await threads.commands.retry(verify, {grant for grant, _ in watched})
         except Exception:
-            logger.exception("Could not check open streams, so they are ended.")
+            if len(watched) > 1:  # A grant that cannot be checked must not end its neighbours.
+                for each in watched:
+                    await self._check([each])
+                return
+            logger.exception("Could not check an open stream, so it is ended.")
             holding = {}
         for grant, revoke in watched:
             if grant not in holding:

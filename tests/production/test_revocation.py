@@ -1,12 +1,16 @@
 """Losing access ends what is open."""
 
+import asyncio
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
 import pytest
 
 from chatkit_django import Agent
 from chatkit_django.agents.registry import get_agents
+from chatkit_django.api.grants import Grant, Watchdog
 from chatkit_django.testing import call, script
 
 from ..host.models import Member
@@ -66,6 +70,23 @@ def test_logout_leaves_the_users_other_devices_alone(strict):
             assert close_code(ended) == 4401
             socket.call("send", sessionId=session.id, input="Hello")
             assert events.until()["type"] == "completed"
+
+
+def test_a_grant_that_cannot_be_checked_ends_no_other(chatkit, chatkit_user, monkeypatch):
+    monkeypatch.setattr(Watchdog, "__init__", lambda self: None)
+    scope, ended = f"user:{chatkit_user.pk}", []
+    good = Grant(
+        user_key=str(chatkit_user.pk),
+        scope=scope,
+        account=scope,
+        password_digest=chatkit_user.get_session_auth_hash(),
+        meta={},
+        **dict.fromkeys(["context", "session_key", "token", "expires_at", "claims"]),
+    )
+    grants = {"good": good, "odd": replace(good, expires_at="tomorrow"), "expired": replace(good, expires_at=1)}
+    asyncio.run(Watchdog()._check([(grant, partial(ended.append, name)) for name, grant in grants.items()]))
+
+    assert ended == ["odd", "expired"]
 
 
 def test_a_deactivated_users_call_is_not_executed_when_someone_approves_it(strict):
