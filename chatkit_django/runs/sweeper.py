@@ -56,15 +56,20 @@ async def repeat(check: Callable[[], None]) -> None:
     while True:
         lease = get_settings().LEASE_SECONDS
         try:
-            await threads.sweeps.run(check)
-        except sql.PASSING_ERRORS as error:
-            logger.warning("The database is away or busy: %s", type(error).__name__)
-            await threads.sweeps.retry(sql.execute, "SELECT 1")
-            await asyncio.to_thread(threads.check_pools)
+            await _check_or_recover(check)
         except Exception:
             logger.exception("%s failed.", check.__name__)
             await asyncio.sleep(lease)
         await asyncio.sleep(min(1, lease / 20))
+
+
+async def _check_or_recover(check: Callable[[], None]) -> None:
+    try:
+        await threads.sweeps.run(check)
+    except sql.PASSING_ERRORS as error:
+        logger.warning("The database is away or busy: %s", type(error).__name__)
+        await threads.sweeps.retry(sql.execute, "SELECT 1")
+        await asyncio.to_thread(threads.check_pools)
 
 
 async def watch_queue() -> None:
