@@ -5,7 +5,7 @@ import asyncio
 import sys
 import time
 
-from .harness import open_site, play, report
+from .harness import keep_evidence, open_site, play, report
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--runs", type=int, default=10_000)
@@ -34,5 +34,7 @@ with open_site() as stack:
         seconds=options.minutes * 60,
         meanwhile=show_progress,
     )
-report(record)
+    report(record)
+    if record.violations:
+        keep_evidence(stack)
 sys.exit(bool(record.violations))

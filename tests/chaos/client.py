@@ -87,6 +87,8 @@ class Screen:
         self._visit.views.append(View(text))
         self.messages, self.cursor = history["messages"], history["eventId"]
         self.ended |= accepted - {run["id"] for run in [*history["queuedRuns"], history.get("currentRun")] if run}
+        # A run can end before a frozen web process has told us that it was accepted.
+        self.ended |= {run["id"] for run in history["runSnapshots"]}
 
     async def follow(self):
         while True:
@@ -127,17 +129,21 @@ class Client:
     async def chat(self, is_over):
         fork = None
         while not is_over():
-            session = fork or json.loads(await self._wire.call("POST", "sessions", {"id": next(self._ids)}))["id"]
-            self._visit, fork = Visit(session), None
+            session, is_new, fork = fork or next(self._ids), fork is None, None
+            self._visit = Visit(session)
             self._screen = Screen(self._wire, self._visit, self._random, self._record.counts)
-            await self._screen.load()
-            self._record.visits.append(self._visit)
             try:
+                async with asyncio.timeout(PATIENCE_SECONDS):
+                    if is_new:
+                        await self._wire.call("POST", "sessions", {"id": session})
+                    await self._screen.load()
+                self._record.visits.append(self._visit)
                 async with asyncio.TaskGroup() as self._tasks:
                     following = self._tasks.create_task(self._screen.follow())
                     fork = await self._stay(is_over)
                     following.cancel()
-                await self._screen.load()
+                async with asyncio.timeout(PATIENCE_SECONDS):
+                    await self._screen.load()
             except* Unexpected as errors:
                 self._record.violations += [("unexpected answer", str(error)) for error in errors.exceptions]
             except* TimeoutError:

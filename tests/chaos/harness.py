@@ -1,15 +1,18 @@
 """Two web processes, two workers and many clients, with faults spread evenly over the runs."""
 
 import asyncio
+import re
+import shutil
+import tempfile
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import contextmanager
 from random import Random
 
 import aiohttp
 import psycopg
 
-from ..faults.scene import MODEL
+from ..faults.scene import MODEL, logged_exceptions
 from ..support.stack import open_stack
 from . import checker, faults
 from .client import Client, Wire
@@ -116,7 +119,22 @@ def tally(stack, record):
         "tools run": stack.sql("SELECT count(*) FROM host_effect")[0][0],
         "calls of unknown outcome": unknown,
         "answers cut short and continued": continued,
+        **count_exceptions(stack),
     }
+
+
+def count_exceptions(stack):
+    """Count the logged exceptions by type. An outage rightly causes some, such as a tool's failure."""
+    logs = "".join((stack.folder / f"{name}.log").read_text() for name in (*WEBS, *WORKERS) if name in stack.processes)
+    types = (re.findall(r"^([\w.]+)(?::|$)", record, re.MULTILINE) for record in logged_exceptions(logs))
+    return Counter(f"logged: {found[-1] if found else 'other'}" for found in types)
+
+
+def keep_evidence(stack):
+    """Copy the logs and the database, which would go with the site."""
+    stack.processes["postgres"].stop()
+    folder = shutil.copytree(stack.folder, tempfile.mkdtemp(prefix="chatkit-chaos-"), dirs_exist_ok=True)
+    print(f"The logs and the database are in {folder}.")
 
 
 def report(record):

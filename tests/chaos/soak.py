@@ -7,7 +7,7 @@ from statistics import median
 
 import psutil
 
-from .harness import WEBS, WORKERS, open_site, play, report
+from .harness import WEBS, WORKERS, keep_evidence, open_site, play, report
 
 SAMPLES = 120
 SHOWN = 10
@@ -64,9 +64,11 @@ def main():
         record = play(
             stack, seed=options.seed, clients=50, runs=float("inf"), seconds=seconds, pause=8, meanwhile=sample
         )
-    record.violations += find_growth(samples)
-    print_table(samples, runs, options.minutes)
-    report(record)
+        record.violations += find_growth(samples)
+        print_table(samples, runs, options.minutes)
+        report(record)
+        if record.violations:
+            keep_evidence(stack)
     return bool(record.violations)
 
 

@@ -36,6 +36,12 @@ def frozen(*processes):
             process.signal(signal.SIGCONT)
 
 
+def logged_exceptions(output):
+    """Return the log records that have a traceback, but for Celery's about an acknowledgement that Redis missed."""
+    records = re.split(r"^(?=\[?\d{4}-\d\d-\d\d )", output, flags=re.MULTILINE)
+    return [record for record in records if "Traceback" in record and "Couldn't ack" not in record]
+
+
 class Scene:
     """A new user's session, a stream of all its events, and a gate that is closed."""
 

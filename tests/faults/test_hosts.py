@@ -12,7 +12,7 @@ from project.settings import MIDDLEWARE
 
 from ..support.client import calls_in, folded, is_delta, is_waiting, text_of
 from ..support.stack import eventually, open_stack
-from .scene import CHATKIT, MODEL
+from .scene import CHATKIT, MODEL, logged_exceptions
 
 
 def database(port, name="postgres", **more):
@@ -76,7 +76,7 @@ def stack(request, servers):
     outputs = [process.output() for process in processes]
     for process in processes:
         process.stop()
-    assert not [output for output in outputs if "Traceback" in output]
+    assert logged_exceptions("".join(outputs)) == []
 
 
 def test_a_conversation(stack):
