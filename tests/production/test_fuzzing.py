@@ -11,6 +11,7 @@ from chatkit_django.api.frames import COMMANDS, SUBSCRIPTIONS
 from chatkit_django.testing import call, script
 
 from ..support.client import calls_in, is_waiting
+from ..support.stack import eventually
 
 fuzz = settings(
     max_examples=30, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -133,6 +134,11 @@ def target(full_stack):
     """On PostgreSQL, which refuses values that SQLite stores."""
     with full_stack.client() as api:
         yield Target(api)
+    # Input that is accepted must not break its run either.
+    runs = "SELECT input, finished_at IS NULL AND status <> 'waiting', error_code FROM chatkit_django_run"
+    runs += " WHERE user_id = %s AND status <> 'queued'"
+    eventually(lambda: not any(is_running for _, is_running, _ in full_stack.sql(runs, api.user_id)))
+    assert [(input, code) for input, _, code in full_stack.sql(runs, api.user_id) if code] == []
 
 
 @pytest.mark.parametrize(("route", "valid"), BODIES, ids=[route for route, _ in BODIES])
