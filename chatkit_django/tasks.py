@@ -14,6 +14,7 @@ from celery import current_app, shared_task, signals
 
 from .bus.loop import PerProcess, background
 from .conf import get_settings
+from .observability import spans
 from .runner.service import get_runner, load_engine
 from .runs import sweeper
 
@@ -34,7 +35,7 @@ class Request(celery.worker.request.Request):  # type: ignore[misc]
 @shared_task(name="chatkit_django.execute", ignore_result=True, Request=Request)  # type: ignore[untyped-decorator]
 def execute(session_key: int) -> None:
     # The thread only waits, so the worker's concurrency bounds its runs.
-    background().run(get_runner().execute(session_key)).result()
+    background().run(spans.carry_to_loop(get_runner().execute(session_key))).result()
 
 
 class Publisher:
@@ -70,7 +71,7 @@ class CeleryExecutor:
 
     def submit(self, session_key: int) -> None:
         publisher = self._publisher()
-        publisher.thread.submit(publisher.publish, session_key)
+        publisher.thread.submit(spans.carry_to_thread(publisher.publish), session_key)
 
     def _start(self) -> bool:
         background().spawn(sweeper.watch_queue())
