@@ -111,9 +111,20 @@ def test_a_failed_call_has_a_result(open_agent, check):
 def test_activities_agent_and_context(open_agent, check):
     agent, context = open_agent(agent="librarian"), [{"description": "page", "value": "/cart"}]
     for _ in range(2):
-        agent.say(script(calls(("look_up", {})), "See [1]."), context=context, forwardedProps={"a": 1})
+        agent.say(script(calls(("look_up", {}), ("look_up", {})), "See [1]."), context=context, forwardedProps={"a": 1})
     assert json.loads(agent.contents("tool")[0]) == {"context": context, "forwardedProps": {"a": 1}, "state": {}}
-    assert agent.contents("activity")[:2] == agent.contents("activity")[4:6] == [{"done": 2}, {"value": 3}]
+    assert agent.contents("activity")[:2] == agent.contents("activity")[7:9] == [{"done": 2}, {"value": 3}]
+    check(agent)
+
+
+def test_results_are_in_the_order_in_which_calls_ended(open_agent, check):
+    agent, refund = open_agent(), ("refund", {"name": unique()})
+    agent.say(script(calls(refund, refund, ("locate", {}), ("add", {"a": 1, "b": 2})), "Done."), tools=[LOCATE])
+    check(agent)
+    id = agent.messages[1]["toolCalls"][2]["id"]
+    agent.addMessage({"id": f"{id}:result", "role": "tool", "toolCallId": id, "content": "Oslo"})
+    agent.runAgent({"resume": agent.resume(YES, NO)})
+    assert agent.contents("tool") == ["3", "Oslo", "The call was denied.", ""]
     check(agent)
 
 
@@ -269,7 +280,7 @@ def test_deleting_the_session_ends_the_stream(open_agent, session, api):
 
 
 def test_edit_and_regenerate_need_an_action(open_agent, check, session):
-    agent = open_agent()
+    agent = open_agent(stock=True)
     for text in ("one", "two", "three"):
         agent.say(script(text))
     messages, stored = agent.messages, session.messages()
@@ -297,11 +308,32 @@ def test_edit_and_regenerate_need_an_action(open_agent, check, session):
     check(agent)
 
 
-def test_a_stale_tab_appends(open_agent, session):
+@both_versions
+def test_the_documented_agent_edits_and_regenerates_at_a_cut(open_agent, check):
+    agent = open_agent()
+    for text in ("one", "two", "three"):
+        agent.say(script(text))
+    messages = agent.messages
+    agent.setMessages([*messages[:2], messages[2] | {"content": script("TWO")}])
+    agent.runAgent()
+    assert agent.contents("assistant") == ["one", "TWO"]
+    check(agent)
+    agent.setMessages(messages[:1])
+    agent.runAgent()
+    assert agent.contents("assistant") == ["one"]
+    assert agent.messages[1]["id"] != messages[1]["id"]
+    check(agent)
+
+
+def test_a_stale_tab_appends_and_replaces_nothing(open_agent, session):
     stale = open_agent()
-    open_agent().say(script("one"))
-    stale.say(script("two"))
-    assert [text_of(message) for message in session.messages()[1::2]] == ["one", "two"]
+    stale.say(script("one"))
+    open_agent().say(script("two"))
+    stale.setMessages(stale.messages[:1])
+    with pytest.raises(Rejected, match="stale_history"):
+        stale.runAgent()
+    stale.say(script("three"))
+    assert [text_of(message) for message in session.messages()[1::2]] == ["one", "two", "three"]
 
 
 def test_a_snapshot_keeps_messages_older_than_its_page(open_agent, history):

@@ -160,6 +160,27 @@ def test_edit_and_regenerate_replace_later_turns(open_chat, check, session):
         check(chat)
 
 
+def test_cutting_the_list_edits_and_regenerates(open_chat, check, session):
+    chat = open_chat()
+    for text in ("one", "two", "three"):
+        chat.say(script(text))
+    for kept, text, answers in [(2, "TWO", ["one", "TWO"]), (1, None, ["one"]), (1, None, ["one"]), (0, "1", ["1"])]:
+        before = chat.messages
+        chat.setMessages(before[:kept])
+        chat.say(script(text)) if text else chat.regenerate()
+        assert [text_of(message) for message in session.messages()[1::2]] == answers
+        assert chat.messages[-1] not in before
+        check(chat)
+
+
+@once
+def test_a_list_that_drops_its_oldest_messages_replaces_nothing(open_chat, session):
+    chat = open_chat()
+    for text in ("one", "two", "three"):
+        chat.setMessages([chat.say(script(text))])
+    assert [text_of(message) for message in session.messages()[1::2]] == ["one", "two", "three"]
+
+
 @pytest.mark.parametrize("stock", [False, True])
 def test_client_tools_continue_one_message(open_chat, check, stack, stock, browser):
     chat, tag = open_chat(results=IN_OSLO, stock=stock), unique()
@@ -341,6 +362,9 @@ def test_a_stale_tab_replaces_nothing(open_chat, session):
     assert stale.read()["error"] == "The conversation has moved on. Load it again."
     stale.sendMessage()
     assert stale.read()["status"] == "error"
+    stale.setMessages([])
+    stale.say("An edit of the first message")
+    assert stale.read()["error"] == "The conversation has moved on. Load it again."
     assert session.messages() == stored
 
 

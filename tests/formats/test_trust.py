@@ -105,6 +105,11 @@ def test_another_users_attachment_is_refused(api, format, stack):
         url = other.post("attachments", files={"file": ("a.txt", b"private")}).json()["url"]
     response = api.post(format.path, json=format.body("s", [format.file(url)]))
     assert (response.status_code, format.code(response)) == (400, "invalid_input")
+    # A session that the refused message was to begin is not left behind, and one that was there stays.
+    assert api.call("GET", "sessions")["sessions"] == []
+    api.session(id="s")
+    assert api.post(format.path, json=format.body("s", [format.file(url)])).status_code == 400
+    assert len(api.call("GET", "sessions")["sessions"]) == 1
 
 
 def test_a_malformed_request_is_refused_and_creates_nothing(api, format):

@@ -1,6 +1,7 @@
-export async function open(importFromDocs, { legacy, threadId, agent: name, initialMessages }) {
+export async function open(importFromDocs, { legacy, threadId, agent: name, stock }) {
   const { ChatAgent } = await importFromDocs("ag-ui", legacy ? { "@ag-ui/client": "ag-ui-0" } : {});
-  const agent = new ChatAgent({ threadId, initialMessages });
+  const agent = new ChatAgent({ threadId });
+  if (stock) agent.run = Object.getPrototypeOf(ChatAgent).prototype.run;
   if (name) agent.url += `?agent=${name}`;
   let events = [];
   agent.subscribe({

@@ -36,6 +36,7 @@ export async function open(importFromDocs, { major, id, agent, stock, results = 
     read: () => ({ status: chat.status, error: chat.error?.message, messages: chat.messages, toolCalls, finishReason }),
     /** What useChat does when it mounts. */
     mount: async () => options.resume && chat.resumeStream(),
+    setMessages: (messages) => void (state.messages = messages),
     stopChat: () => stopChat(chat),
     validate: (messages) => ai.validateUIMessages({ messages }),
   });

@@ -10,6 +10,7 @@ from ..requests import Json
 
 
 def agent_messages(messages: Iterable[MessageInfo]) -> list[Json]:
+    """Convert messages that `as_they_happened` has put in order."""
     return [each for message in messages for each in _convert(message)]
 
 
@@ -49,11 +50,16 @@ def _convert(message: MessageInfo) -> Iterator[Json]:
             if part["type"] == "text" or part["type"] == "reasoning":
                 role = "assistant" if part["type"] == "text" else "reasoning"
                 yield {"id": part["id"], "role": role, "content": part["text"]}
-    calls = [part for part in parts if part["type"] == "tool-call" and part["state"] != "streaming"]
+    calls = [
+        part for part in parts if part["type"] == "tool-call" and part["state"] not in ("streaming", *Part.SETTLED)
+    ]
     if calls:
         yield {"id": message["id"], "role": "assistant", "toolCalls": list(map(_tool_call, calls))}
-    yield from (activity_message(message["id"], part) for part in parts if part["type"] == "data")
-    yield from (result_message(call) for call in calls if call["state"] in Part.SETTLED)
+    for part in parts:
+        if part["type"] == "data":
+            yield activity_message(message["id"], part)
+        elif part["type"] == "tool-call" and part["state"] in Part.SETTLED:
+            yield result_message(part)
 
 
 def _user_message(message: MessageInfo) -> Json:

@@ -70,6 +70,8 @@ class Options(Request):
     action: Literal["edit", "regenerate"] | None = None
     #: The user's message to edit or to answer again, if that is not the id of the last message.
     target_id: str | None = None
+    #: The newest user message that the client had before it cut its list. Turns after that one are never replaced.
+    last_message_id: str | None = None
     on_disconnect: Literal["abort", "continue"] | None = None
 
 

@@ -14,8 +14,10 @@ from ..answers import give_answers
 from ..base import FormatView, find
 from ..history import Progress, get_active_run, page_of, read_turns, texts_of
 from ..requests import Files, Json
+from ..staleness import require_last
 from .encoder import AgentEncoder, idle
 from .messages import agent_messages
+from .order import as_they_happened
 from .requests import PostedMessage, RunAgentInput
 
 
@@ -29,8 +31,11 @@ class RunView(FormatView):
         self.stream = Stream(self)
         question, options, session = body.get_question(), body.get_options(), self.find_session(body.thread_id)
         if session is None:
-            return self.send(None, question) if question else self.greet()
+            return self.send(question) if question else self.greet()
         if question and options.action:
+            # A repeat has replaced that message itself.
+            if options.last_message_id and not runs.find_run(session.pk, body.run_id):
+                require_last(session, options.last_message_id)
             run = self.replace(session, question, options.action, options.target_id or question.id)
             return self.tell(Progress.of_accepted(session, run))
         turn = None
@@ -40,22 +45,22 @@ class RunView(FormatView):
             if turn:
                 _require_unchanged(turn, question)
             elif not stored:
-                return self.send(session, question)
+                return self.send(question)
         active = get_active_run(session)
         if active and self.answer(active, unless_cancelled=False):
             return self.tell(Progress.read(session, active))
         unfinished = turn if turn and not turn.is_finished else active
         return self.rejoin(session, runs.find_run(session.pk, body.run_id) or unfinished)
 
-    def send(self, session: Session | None, question: PostedMessage) -> HttpResponseBase:
+    def send(self, question: PostedMessage) -> HttpResponseBase:
         files = Files()
         send = self.body.as_send(question, files)
-        session = session or self.get_or_create_session(self.body.thread_id)
-        files.upload(self.actor, session, send)
-        active = get_active_run(session)
-        if active and self.answer_and_steer(active, send):
-            return self.tell(Progress.read(session, active))
-        progress = Progress.of_accepted(session, turns.send(self.actor, session, send))
+        with self.open_session(self.body.thread_id) as session:
+            files.upload(self.actor, session, send)
+            active = get_active_run(session)
+            if active and self.answer_and_steer(active, send):
+                return self.tell(Progress.read(session, active))
+            progress = Progress.of_accepted(session, turns.send(self.actor, session, send))
         held = {call.id for message in self.body.messages for call in message.tool_calls or ()}
         if active and any(call["id"] in held for call in active.work_items):
             # The client would otherwise keep those calls open for good.
@@ -89,7 +94,7 @@ class RunView(FormatView):
 
     def rejoin(self, session: Session, run: Run | None) -> HttpResponseBase:
         page = read_turns(session, Page())
-        snapshot = agent_messages(page["messages"])
+        snapshot = agent_messages(as_they_happened(session, page["messages"]))
         if page["hasMore"]:
             # The client deletes what a snapshot leaves out, so it gets its own older messages back.
             ids = {message["id"] for message in snapshot}
@@ -110,7 +115,8 @@ class RunView(FormatView):
         return HttpResponse(idle(self.body, snapshot), "text/event-stream", headers=HEADERS)
 
     def tell(self, progress: Progress, snapshot: list[Json] | None = None) -> HttpResponseBase:
-        encoder = AgentEncoder(self.body, progress.run, progress.messages, snapshot)
+        told = as_they_happened(progress.subscription.session, progress.messages)
+        encoder = AgentEncoder(self.body, progress.run, told, snapshot)
         abandoned = progress.run if self.body.get_options().on_disconnect == "abort" else None
         return self.stream.respond(progress.subscription, encoder, abort_on_disconnect=abandoned)
 
@@ -118,8 +124,9 @@ class RunView(FormatView):
 class MessagesView(FormatView):
     def get(self, request: Request, session_id: str) -> HttpResponse:
         """Get a page of history as AG-UI messages."""
-        page = read_turns(self.get_session(), self.get_query(Page))
-        return respond(page_of(page, agent_messages(page["messages"])))
+        session = self.get_session()
+        page = read_turns(session, self.get_query(Page))
+        return respond(page_of(page, agent_messages(as_they_happened(session, page["messages"]))))
 
 
 def _require_unchanged(turn: Run, question: PostedMessage) -> None:

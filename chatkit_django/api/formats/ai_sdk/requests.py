@@ -66,6 +66,8 @@ class ChatRequest(OpenRequest):
     message: Json | None = None
     trigger: Literal["submit-message", "regenerate-message"] = "submit-message"
     message_id: str | None = None
+    #: The newest user message that the client had before it cut its list. Turns after that one are never replaced.
+    last_message_id: str | None = None
     #: As on our own wire, or by name as assistant-ui sends them.
     tools: list[Json] | dict[str, Json] | None = None
     on_disconnect: Literal["abort", "continue"] | None = None

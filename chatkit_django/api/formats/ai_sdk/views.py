@@ -8,13 +8,13 @@ from ....commands import runs, turns
 from ....exceptions import ChatkitError, Conflict, InvalidInput
 from ....models import Run, Session
 from ....protocol.requests import Page, Send
-from ....store import sql
 from ...base import respond
 from ...sse import Stream
 from ..answers import give_answers
 from ..base import FormatView, find
 from ..history import Progress, get_active_run, page_of, read_turns, texts_of
 from ..requests import Files
+from ..staleness import require_last, stale
 from .encoder import UIMessageEncoder, held_messages
 from .messages import ANSWER_SUFFIX, answer_id, ui_messages
 from .requests import ChatRequest, UIMessage
@@ -48,16 +48,19 @@ class ChatRequestView(UIMessageView):
     def submit(self, body: ChatRequest, message: UIMessage) -> tuple[Session, Run]:
         files = Files()
         send = body.as_send(message, files)
-        session = self.get_or_create_session(body.id)
-        files.upload(self.actor, session, send)
-        if body.message_id:
-            # An edit, unless it changes nothing: a retry, and `sendMessage()` with no argument, look the same.
-            if (turn := turns.find_opened_by(session.pk, message.id)) and _says_the_same(turn, send):
-                _require_last(turn)
-                return session, turn
-            if find(turns.get_message, session, body.message_id):
-                return session, turns.edit(self.actor, session, body.message_id, send)
-        return session, turns.send(self.actor, session, send)
+        with self.open_session(body.id) as session:
+            files.upload(self.actor, session, send)
+            if body.message_id:
+                # An edit, unless it changes nothing: a retry, and `sendMessage()` with no argument, look the same.
+                if (turn := turns.find_opened_by(session.pk, message.id)) and _says_the_same(turn, send):
+                    if turn.started_at:
+                        require_last(session, message.id)
+                    return session, turn
+                if find(turns.get_message, session, body.message_id):
+                    if body.last_message_id:
+                        require_last(session, body.last_message_id)
+                    return session, turns.edit(self.actor, session, body.message_id, send)
+            return session, turns.send(self.actor, session, send)
 
     def regenerate(self, body: ChatRequest, message: UIMessage) -> tuple[Session, Run]:
         session = self.find_session(body.id)
@@ -65,11 +68,11 @@ class ChatRequestView(UIMessageView):
         if session is None or turn is None:
             # Apps retry with `regenerate()`, also after a send that was refused.
             return self.submit(body.model_copy(update={"message_id": None}), message)
-        if body.message_id is None:
-            _require_last(turn)
+        if turn.started_at and (body.last_message_id or body.message_id is None):
+            require_last(session, body.last_message_id or message.id)
         same_text = texts_of(turn) == [part.text for part in message.parts if part.type == "text"]
         if not same_text or body.message_id not in (None, message.id, answer_id(turn.uid)):
-            raise _stale()
+            raise stale()
         return session, turns.regenerate(self.actor, session, message.id, body.as_regenerate())
 
     def answer(self, body: ChatRequest, message: UIMessage) -> Progress:
@@ -83,7 +86,7 @@ class ChatRequestView(UIMessageView):
         progress = Progress.read(session, run)
         held = held_messages(progress, message)
         if not held:
-            raise _stale()
+            raise stale()
         if not (answered or approvals) and progress.run.status == "waiting" and held == progress.messages:
             # With an empty stream instead, a client that sends by itself would do so for ever.
             raise Conflict("run_active", "A tool call is still waiting for an answer.")
@@ -115,14 +118,3 @@ def _says_the_same(turn: Run, send: Send) -> bool:
 
     same_files = [file["id"] for file in turn.input.get("attachments", [])] == send.input.attachment_ids
     return same_files and without_files(turn.input["content"]) == without_files(send.input.content)
-
-
-def _require_last(turn: Run) -> None:
-    """Refuse a client that takes a turn for the last one when it is not."""
-    later = "session_id = %s AND position > %s AND started_at IS NOT NULL AND NOT superseded LIMIT 1"
-    if turn.position is not None and sql.select(Run, later, turn.session_id, turn.position):
-        raise _stale()
-
-
-def _stale() -> Conflict:
-    return Conflict("stale_history", "The conversation has moved on. Load it again.")

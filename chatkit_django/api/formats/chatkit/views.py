@@ -63,9 +63,9 @@ class CommandView(ChunkView):
             return run.session, runs.answer(self.actor, run, answers), after
         files = Files()
         send = validate(Send, body.get_options() | body.get_input(files))
-        session = self.get_or_create_session(body.session_id)
-        files.upload(self.actor, session, send)
-        return _from_start(session, turns.send(self.actor, session, send))
+        with self.open_session(body.session_id) as session:
+            files.upload(self.actor, session, send)
+            return _from_start(session, turns.send(self.actor, session, send))
 
     def get_target(self, body: Command) -> tuple[Session, str]:
         """Return the session, and the message that opened the turn to replace."""
@@ -134,10 +134,9 @@ class EventsView(ChunkView):
         stream = Stream(self)
         # The adapter subscribes before its first send. A cursor can only be of a session that has existed.
         if after:
-            session = sessions.get_session(self.actor, query.session_id)
-        else:
-            session = self.get_or_create_session(query.session_id)
-        return self.tell(stream, Subscription.to_session(session, after))
+            return self.tell(stream, Subscription.to_session(sessions.get_session(self.actor, query.session_id), after))
+        with self.open_session(query.session_id) as session:
+            return self.tell(stream, Subscription.to_session(session, after))
 
 
 def _from_start(session: Session, run: Run) -> Accepted:
