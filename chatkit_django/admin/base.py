@@ -6,7 +6,8 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from django.contrib import admin, messages
-from django.contrib.admin.views.main import ChangeList
+from django.contrib.admin.options import IncorrectLookupParameters
+from django.contrib.admin.views.main import SEARCH_VAR, ChangeList
 from django.contrib.auth import get_permission_codename, get_user_model
 from django.db.models import Model, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -58,6 +59,12 @@ class KeysFirstChangeList(ChangeList):
     """Finds a page's keys first, so that joins and totals are made for its rows and not for all that are skipped."""
 
     model_admin: "ReadOnlyAdmin"
+
+    def get_filters(self, request: HttpRequest) -> Any:
+        # PostgreSQL takes no NUL, and would say so only once the query runs.
+        if any("\0" in value for name, values in request.GET.lists() if name != SEARCH_VAR for value in values):
+            raise IncorrectLookupParameters
+        return super().get_filters(request)
 
     def apply_select_related(self, qs: QuerySet[Any]) -> QuerySet[Any]:
         return qs

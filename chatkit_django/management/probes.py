@@ -145,7 +145,8 @@ def _connect() -> Any:
 def try_broker() -> str:
     with _connect() as connection:
         connection.ensure_connection(max_retries=0)
-        return f"Connected to {connection.as_uri().partition('?')[0]}."
+        # Without the credentials' place, where kombu shows a masked password even if there is none.
+        return f"Connected to {re.sub('//[^/]*@', '//', connection.as_uri().partition('?')[0])}."
 
 
 def try_worker(seconds: float) -> str:

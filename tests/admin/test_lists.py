@@ -99,6 +99,7 @@ def test_runs_cannot_be_filtered_by_what_was_said(staff, lookup):
         "run/?created_at__gte=nonsense",
         "run/?created_at__gte=0001-01-01 00:00:00%2B00:00",
         "session/?user__pk=nonsense",
+        "session/?agent=%00",
     ],
 )
 def test_a_bad_filter_is_refused(talk, staff, path):

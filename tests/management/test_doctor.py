@@ -109,6 +109,7 @@ def test_a_sound_production_site(full_stack):
     status, output = examine(full_stack, "--timeout=60", TEST_CHATKIT='{"AGENTS": []}')
 
     assert status == 0 and all(line.startswith("ok") for line in output.splitlines()), output
+    assert f"Connected to {full_stack.env['REDIS_URL']}." in output
     assert "worker@localhost on the queue 'chatkit', with room for 500" in output and API_KEY not in output
 
 
