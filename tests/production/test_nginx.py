@@ -1,5 +1,7 @@
 """The deployment page's nginx and Daphne, as written there but for addresses and paths."""
 
+import ast
+import re
 import shlex
 import ssl
 import subprocess
@@ -13,7 +15,7 @@ from project.processes import HOST, find_program, free_port
 
 from ..support.client import Client, Socket, folded, is_delta
 from ..support.stack import open_stack
-from .pages import example, run_example
+from .pages import example
 from .wires import HANG
 
 
@@ -26,8 +28,8 @@ def adapt(text, changes):
 
 @pytest.fixture(scope="module")
 def stack():
-    proxied = run_example("deployment.md", "SECURE_PROXY_SSL_HEADER =")
-    settings = {"SECURE_PROXY_SSL_HEADER": proxied["SECURE_PROXY_SSL_HEADER"]}
+    name = "SECURE_PROXY_SSL_HEADER"
+    settings = {name: ast.literal_eval(re.search(rf"{name} = (.*)", example("deployment.md", name))[1])}
     with open_stack(full=False, web=False, chatkit={"ALLOW_ANONYMOUS": True}, settings=settings) as stack:
         folder, web, port = stack.folder, free_port(), free_port()
         daphne = adapt(example("deployment.md", "daphne -b"), {"8001": web, "shop.": "project."})
@@ -103,3 +105,10 @@ def test_static_files_are_served_and_searches_are_not_logged(stack, api):
     logged = (stack.folder / "shop.log").read_text() + stack.processes["web"].output()
     assert "/api/chat/sessions" in logged
     assert "confidential" not in logged
+
+
+def test_a_restarted_process_is_used_at_once(stack, api):
+    stack.processes["web"].stop()
+    assert api.get("agents").status_code == 502
+    stack.processes["web"].start()
+    assert api.get("agents").status_code == 200

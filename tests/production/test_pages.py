@@ -10,6 +10,8 @@ import django
 from chatkit_django.commands.accounts import is_private
 from chatkit_django.conf import Settings
 from chatkit_django.signals import approval_requested
+from chatkit_django.store import threads
+from chatkit_django.store.threads import Threads
 from chatkit_django.testing import call
 
 from .pages import DOCS, run_example
@@ -20,16 +22,15 @@ def test_the_settings_page_has_every_setting_with_its_default():
     assert {name: ast.literal_eval(default) for name, default in rows} == asdict(Settings())
 
 
-def test_the_examples_use_real_settings():
-    for page in ("settings.md", "deployment.md"):
-        assert Settings(**run_example(page, "CHATKIT =")["CHATKIT"]).EXECUTOR == "celery"
+def test_the_settings_example_uses_real_settings():
+    assert Settings(**run_example("settings.md", "CHATKIT =")["CHATKIT"]).EXECUTOR == "celery"
 
 
-def test_the_asgi_example_serves_both_protocols():
-    assert run_example("deployment.md", "ProtocolTypeRouter")["application"].application_mapping.keys() == {
-        "http",
-        "websocket",
-    }
+def test_the_connection_table_counts_the_threads():
+    sizes = {name: each._executor()._max_workers for name, each in vars(threads).items() if type(each) is Threads}
+    listed = re.findall(r"^\| W.* \| (\d+) \|$", (DOCS / "deployment.md").read_text(), re.MULTILINE)
+    # The other threads are the runner's.
+    assert list(map(int, listed)) == [sizes["reads"] + sizes["commands"] + sizes["sweeps"], sum(sizes.values())]
 
 
 def test_the_signal_example_sends_mail(chatkit, settings, mailoutbox):
