@@ -26,10 +26,16 @@ def browser():
             pytest.skip(str(error))
 
 
-@pytest.fixture(scope="package")
-def stack(browser):
+# For the whole session: xdist hands out these files between others, and each start takes ten seconds.
+@pytest.fixture(scope="session")
+def browser_stack():
     with open_stack(chatkit={"AGENTS": AGENTS}, settings={"ROOT_URLCONF": "tests.browser.site"}) as stack:
         yield stack
+
+
+@pytest.fixture
+def stack(browser, browser_stack):
+    return browser_stack
 
 
 @pytest.fixture

@@ -12,8 +12,9 @@ from .chat import ENDLESS, words
 
 
 @pytest.fixture(scope="module")
-def wsgi_site(stack):
+def wsgi_site(browser_stack):
     """The same site under gunicorn, with manifest storage, an unreadable CSRF cookie and a low limit."""
+    stack = browser_stack
     folder, port = stack.folder / "collected", free_port()
     settings = json.loads(stack.env["TEST_SETTINGS"]) | {
         "STATIC_URL": "/collected/",
@@ -29,8 +30,9 @@ def wsgi_site(stack):
     for name in ("chat.js", "highlighter.js"):  # Only the hashed names may be used.
         (folder / "chatkit_django/chat" / name).unlink()
     command = [sys.executable, "-m", "gunicorn", "--threads=4", f"--bind={HOST}:{port}", "project.wsgi"]
-    stack.spawn("wsgi", command, port=port, env=env).wait_until_ready()
-    return stack.url("wsgi")
+    server = stack.spawn("wsgi", command, port=port, env=env).wait_until_ready()
+    yield stack.url("wsgi")
+    server.kill()
 
 
 def expect_unbroken_answer(chat):
