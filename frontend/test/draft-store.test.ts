@@ -11,8 +11,9 @@ const never = () => new Promise(() => {});
 function setUp() {
   const server = new FakeServer();
   const services = { client: server.client(), memory: new Memory("localStorage", "") };
-  const load = () => ({
-    draft: new Drafts(services).of("s"),
+  const firstTab = new Memory("sessionStorage", "");
+  const load = (tabMemory = firstTab) => ({
+    draft: new Drafts({ ...services, tabMemory }).of("s"),
     store: new SessionStore(services.client, { id: "s" }),
   });
   return { server, load };
@@ -29,6 +30,15 @@ test("a refused message comes back in front of what was typed since", async () =
   await sending;
   expect(draft.getSnapshot()).toMatchObject({ text: "First\n\nSecond", problem: { unsent: true } });
   expect(load().draft.getSnapshot().text).toBe("First\n\nSecond");
+});
+
+test("a new tab finds the draft, and cannot take it from the tab that wrote it", () => {
+  const { load } = setUp();
+  load().draft.write("Mine");
+  const other = load(new Memory("sessionStorage", "other:")).draft;
+  expect(other.getSnapshot().text).toBe("Mine");
+  other.write("");
+  expect(load().draft.getSnapshot().text).toBe("Mine");
 });
 
 async function reloadWhileSending() {

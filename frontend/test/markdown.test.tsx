@@ -37,6 +37,18 @@ test("links, tables, lists and code are rendered", () => {
   expect(root.querySelector("pre")?.textContent).toBe("<i>");
 });
 
+test("a task list has boxes", () => {
+  const root = show("- [ ] to **do**\n- [x] done\n- not [x] one\n\n[x] nor this");
+  const tasks = [...root.querySelectorAll("input")].map((box) => [
+    box.checked,
+    box.parentElement?.textContent,
+  ]);
+  expect(tasks).toEqual([
+    [false, "to do"],
+    [true, "done"],
+  ]);
+});
+
 test("half-written markup is closed while it grows, and left as typed once it has ended", () => {
   expect(show("So **very", true).querySelector("strong")?.textContent).toBe("very");
   expect(show("So **very").textContent).toBe("So **very");
@@ -81,6 +93,13 @@ test("a text that arrived in pieces ends up as if it had come whole", () => {
     for (let end = 1; end < text.length; end += 1 + random(12)) show(text.slice(0, end), true, root);
     expect(outline(show(text, false, root)), text).toEqual(outline(show(text)));
   }
+});
+
+test("what was changed to show a half-written block does not stay", () => {
+  const text = "- > 25 items\n\ntwo\n\nthree\n\nfour";
+  const root = document.createElement("div");
+  for (let end = 1; end <= text.length; end++) show(text.slice(0, end), true, root);
+  expect(outline(show(text, false, root))).toEqual(outline(show(text)));
 });
 
 function outline(root: Element) {

@@ -72,13 +72,16 @@ def test_a_double_click_on_send_neither_sends_twice_nor_stops(chat):
 
 
 def test_edit_replaces_the_later_turns_and_regenerate_the_answer(chat, session):
-    session.ask("One")
+    reference = {"type": "quote", "quote": "long " * 54_000}  # So large that the page has only a preview.
+    session.ask({"content": [reference, {"type": "text", "text": "One"}]})
     session.ask("Two")
     chat.open(session).button("Edit", chat.questions.first).click()
     chat.page.get_by_role("textbox", name="Your text").fill(script("Changed"))
     chat.button("Save").click()
     chat.expect_text("Changed")
     expect(chat.questions).to_have_count(1)
+    kept = session.messages()[0]["parts"][0]
+    assert chat.api.get(chat.api.site + kept["truncated"]["url"]).json()["data"] == reference
 
     chat.button("Regenerate").click()
     eventually(lambda: [run["origin"] for run in session.history()["runSnapshots"]] == ["regenerate"])

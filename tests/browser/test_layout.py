@@ -6,7 +6,7 @@ from tests.support.stack import eventually
 
 PHONE = {"viewport": {"width": 360, "height": 700}, "is_mobile": True, "has_touch": True}
 RICH = (
-    "## Title\n\n[A link](https://example.com) and `code`, " + "unbroken" * 30 + "\n\n> Quote\n\n"
+    "## Title\n\n[A link](https://example.com) and `code`, " + "unbroken" * 30 + "\n\n> Quote\n\n- [x] Task\n\n"
     f"|{'Column|' * 12}\n|{'-|' * 12}\n|{'cell|' * 12}\n\n"
     f"```python\n@wraps\ndef f(x=1):  # Why\n    return len('{'wide ' * 40}')\n```"
 )

@@ -104,10 +104,12 @@ export class ChatElement extends HTMLElement {
 
   #environment(): Environment {
     const strings = { ...stringsFor(this.closest("[lang]")?.getAttribute("lang")), ...this.strings };
+    const prefix = `chatkit:${this.#read("user") ?? ""}:`;
     return {
       host: this,
       client: this.client,
-      memory: new Memory("localStorage", `chatkit:${this.#read("user") ?? ""}:`),
+      memory: new Memory("localStorage", prefix),
+      tabMemory: new Memory("sessionStorage", prefix),
       agent: this.#read("agent"),
       sessionId: this.#read("session"),
       sidebar: this.#read("sidebar") !== "false",

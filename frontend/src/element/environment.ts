@@ -17,6 +17,7 @@ export interface Environment {
   host: HTMLElement;
   client: ChatClient;
   memory: Memory;
+  tabMemory: Memory;
   agent?: string;
   sessionId?: string;
   sidebar: boolean;

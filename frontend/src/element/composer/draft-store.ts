@@ -46,6 +46,8 @@ interface Saved extends Content {
 interface Services {
   client: ChatClient;
   memory: Memory;
+  /** This tab's own copy, which wins after a reload: another tab may have used the same session since. */
+  tabMemory: Memory;
   agent?: string;
 }
 
@@ -62,7 +64,8 @@ export class DraftStore extends Store<DraftState> {
     private readonly services: Services,
     private key: string,
   ) {
-    const { attempts = [], failed, ...content } = services.memory.get<Saved>(key) ?? ({} as Partial<Saved>);
+    const saved: Partial<Saved> = services.tabMemory.get(key) ?? services.memory.get(key) ?? {};
+    const { attempts = [], failed, ...content } = saved;
     super({ ...BLANK, ...content, uploads: [] });
     this.failed = failed;
     for (const attempt of attempts.toReversed()) this.restore(attempt);
@@ -131,7 +134,7 @@ export class DraftStore extends Store<DraftState> {
   }
 
   moveTo(key: string): void {
-    this.services.memory.set(this.key, undefined);
+    this.store(undefined);
     this.key = key;
     this.save();
   }
@@ -146,7 +149,12 @@ export class DraftStore extends Store<DraftState> {
     const { text, attachments } = this.state;
     const saved: Saved = { text, attachments, attempts: [...this.attempts], failed: this.unchangedFailure() };
     const blank = !text && attachments.length + this.attempts.size === 0;
-    this.services.memory.set(this.key, blank ? undefined : saved);
+    this.store(blank ? undefined : saved);
+  }
+
+  private store(saved: Saved | undefined): void {
+    this.services.memory.set(this.key, saved);
+    this.services.tabMemory.set(this.key, saved);
   }
 
   private async deliver(

@@ -22,7 +22,8 @@ export function Notices({ state, problem, onResend }: Props) {
   return (
     <>
       <div role="status">
-        {state.offline && (
+        {/* A problem that comes from the outage says the same. */}
+        {state.offline && !problem?.error.passing && (
           <div class="notice">
             <Icon icon={WifiOff} />
             <span class="notice-text">{strings.offline}</span>

@@ -31,17 +31,26 @@ export function parse(source: string, growing: boolean, previous?: Parsed): Pars
   // More text can still merge the last block into the one before, as a list item or a table row does.
   const kept = reusable ? previous.blocks.slice(0, -2) : [];
   const offset = (kept.length > 0 && previous?.blocks[kept.length]?.start) || 0;
-  const tail = text.slice(offset);
-  const mended = growing && tail.length < LONGEST_MENDED ? mend(tail) : tail;
-
-  const lineStarts = [offset, ...Array.from(tail.matchAll(/\n/g), ({ index }) => offset + index + 1)];
-  const blocks = [...kept];
-  for (const token of parser.parse(mended, {})) {
-    const opens = token.level === 0 && token.nesting >= 0;
-    if (opens) blocks.push({ start: lineStarts[token.map?.[0] ?? 0] ?? text.length, tokens: [] });
-    blocks.at(-1)?.tokens.push(token);
+  const blocks = [...kept, ...toBlocks(text.slice(offset), offset)];
+  const last = blocks.at(-1);
+  // Only the last block: mending changes characters, and the blocks before it are kept for good.
+  if (growing && last && text.length - last.start < LONGEST_MENDED) {
+    const written = text.slice(last.start);
+    const mended = mend(written);
+    if (mended !== written) blocks.splice(-1, 1, ...toBlocks(mended, last.start));
   }
   return { text, blocks };
+}
+
+function toBlocks(text: string, offset: number): Block[] {
+  const lineStarts = [0, ...Array.from(text.matchAll(/\n/g), ({ index }) => index + 1)];
+  const blocks: Block[] = [];
+  for (const token of parser.parse(text, {})) {
+    const opens = token.level === 0 && token.nesting >= 0;
+    if (opens) blocks.push({ start: offset + (lineStarts[token.map?.[0] ?? 0] ?? text.length), tokens: [] });
+    blocks.at(-1)?.tokens.push(token);
+  }
+  return blocks;
 }
 
 /** Close what is still open, so that half-written bold text or a link does not flash its markup. */

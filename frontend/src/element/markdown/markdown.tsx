@@ -26,7 +26,7 @@ const BlockView = memo(({ block }: { block: Block }) => <>{toNodes(block.tokens)
 function toNodes(tokens: Token[]): ComponentChild[] {
   const open: { token: Token; siblings: ComponentChild[] }[] = [];
   let nodes: ComponentChild[] = [];
-  for (const token of tokens) {
+  for (const [index, token] of tokens.entries()) {
     if (token.hidden) continue;
     if (token.nesting === 1) {
       open.push({ token, siblings: nodes });
@@ -34,7 +34,8 @@ function toNodes(tokens: Token[]): ComponentChild[] {
       continue;
     }
     const parent = token.nesting === -1 ? open.pop() : undefined;
-    const node = parent ? container(parent.token, nodes) : leaf(token);
+    const opensItem = token.type === "inline" && tokens[index - 2]?.type === "list_item_open";
+    const node = parent ? container(parent.token, nodes) : (opensItem && task(token)) || leaf(token);
     nodes = parent?.siblings ?? nodes;
     nodes.push(node);
   }
@@ -56,6 +57,20 @@ function container(token: Token, children: ComponentChild[]): ComponentChild {
     default:
       return h(token.tag, token.level === 0 && token.block ? { dir: "auto" } : {}, children);
   }
+}
+
+/** A list item that begins with "[ ]" or "[x]". */
+function task({ children }: Token): ComponentChild {
+  const [first, ...rest] = children ?? [];
+  const mark = first?.type === "text" && /^\[([ xX])\] /.exec(first.content);
+  if (!mark) return null;
+  return (
+    <label class="task">
+      <input type="checkbox" checked={mark[1] !== " "} disabled />
+      {withCitations(first.content.slice(mark[0].length))}
+      {toNodes(rest)}
+    </label>
+  );
 }
 
 function leaf(token: Token): ComponentChild {
@@ -80,10 +95,12 @@ function leaf(token: Token): ComponentChild {
     case "hr":
       return <hr />;
     default:
-      return token.content
-        .split(/(\[\d+\])/)
-        .map((piece, index) => (index % 2 ? h(Citation, { marker: piece }) : piece));
+      return withCitations(token.content);
   }
+}
+
+function withCitations(text: string): ComponentChild[] {
+  return text.split(/(\[\d+\])/).map((piece, index) => (index % 2 ? h(Citation, { marker: piece }) : piece));
 }
 
 function Table({ children }: { children: ComponentChild }) {

@@ -5,7 +5,7 @@ import { useChat } from "../chat.js";
 import { CopyButton } from "../controls/copy-button.js";
 import { Icon, IconButton } from "../controls/icon.js";
 import { TextBox } from "../controls/text-box.js";
-import { useStrings } from "../environment.js";
+import { useEnvironment, useStrings } from "../environment.js";
 import { useAction } from "../hooks.js";
 import { memo } from "../memo.js";
 import { DataCard } from "./data-card.js";
@@ -56,7 +56,7 @@ export const Question = memo(({ message }: { message: ShownMessage }) => {
 
 /** Stays open until the server has accepted the edit, so a refusal loses nothing. */
 function Editor({ message, onClose }: { message: Message; onClose(): void }) {
-  const strings = useStrings();
+  const { strings, client } = useEnvironment();
   const { store, draft, report } = useChat();
   const [text, setText] = useState(() => messageText(message));
   const [busy, run] = useAction(report);
@@ -65,11 +65,15 @@ function Editor({ message, onClose }: { message: Message; onClose(): void }) {
     box.current?.focus();
     box.current?.setSelectionRange(box.current.value.length, box.current.value.length);
   }, []);
-  const input = withText(message, text);
+  const empty = withText(message, text).content.length === 0;
   function save() {
-    if (input.content.length === 0) return;
+    if (empty) return;
     draft.dismiss();
-    void run(() => store.edit(message.id, input).then(onClose));
+    void run(async () => {
+      const parts = await Promise.all(message.parts.map((part) => client.wholePart(part)));
+      await store.edit(message.id, withText({ ...message, parts }, text));
+      onClose();
+    });
   }
   return (
     <div class="editor">
@@ -86,12 +90,7 @@ function Editor({ message, onClose }: { message: Message; onClose(): void }) {
         <button type="button" class="button" onClick={onClose}>
           {strings.cancel}
         </button>
-        <button
-          type="button"
-          class="button primary"
-          disabled={busy || input.content.length === 0}
-          onClick={save}
-        >
+        <button type="button" class="button primary" disabled={busy || empty} onClick={save}>
           {strings.save}
         </button>
       </div>
@@ -104,7 +103,7 @@ function withText({ parts, metadata }: Message, text: string): Input {
   const content = parts.flatMap((part): ContentItem[] => {
     if (part.type === "media")
       return [{ type: "attachment", attachmentId: part.attachmentId, placement: part.placement }];
-    return part.type === "data" && !part.truncated ? [part.data as ContentItem] : [];
+    return part.type === "data" ? [part.data as ContentItem] : [];
   });
   const attachments = parts.flatMap((part) => (part.type === "media" ? [{ id: part.attachmentId }] : []));
   return { content: text.trim() ? [...content, { type: "text", text }] : content, attachments, metadata };
