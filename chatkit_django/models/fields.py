@@ -1,3 +1,4 @@
+import re
 import unicodedata
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -9,6 +10,10 @@ if TYPE_CHECKING:
     _Field = models.Field[Any, Any]
 else:
     _Field = models.Field
+
+# No script needs 30 combining marks in a row. `re` has no class for them, so this one takes in symbols too.
+_MARK = r"(?:[^\w\x00-\u02ff]|[\uff9e\uff9f])"
+_MANY_MARKS = re.compile(f"({_MARK}{{30}}){_MARK}++")
 
 
 class ExactJSONField(_Field):
@@ -39,6 +44,8 @@ def choices_of(literal: Any) -> list[tuple[str, str]]:
 
 def searchable(text: str) -> str:
     """Return the form in which text is stored for search, and searched for."""
+    # Normalising sorts a run of marks in quadratic time, holding the GIL: minutes for one message of them.
+    text = text if text.isascii() else _MANY_MARKS.sub(r"\1", text)
     folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
     # Case folding keeps Turkish's two kinds of i apart from their own capitals.
     return folded.replace("i\u0307", "i").replace("\u0131", "i")
