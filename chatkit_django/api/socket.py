@@ -133,7 +133,7 @@ class Socket:
     async def _write(self, text: str) -> None:
         if self._is_writable and not self._closing.done():
             # Counted first, or writes that wait for a slow reader could pile up.
-            self._sent += len(text)
+            self._sent += len(text.encode())
             if self._sent > CONNECTION_BUDGET:
                 self._close(RESUME)
             await self._tell({"type": "websocket.send", "text": text})
