@@ -94,7 +94,7 @@ class Stream:
                 async with aclosing(subscription.batches()) as batches:
                     async for batch in batches:
                         if text := encoder.encode(batch) if batch else encoder.keep_alive():
-                            sent += len(text)
+                            sent += len(text.encode())
                             yield text
                         if encoder.done:
                             break

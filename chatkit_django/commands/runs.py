@@ -50,11 +50,20 @@ def abort(run: Run) -> Run:
 
 def steer(actor: Actor, run: Run, body: requests.Steer) -> Run:
     """Add input to the active run. The model gets it with its next request."""
+    return add_steer(actor, run, body, prepare_steer(actor, run, body))
+
+
+def prepare_steer(actor: Actor, run: Run, body: requests.Steer) -> InputInfo:
+    """Make the checks that need no lock, among them the host's, which may be slow."""
     input = inputs.resolve(actor, body.input)
     steered = copy.copy(run)
     steered.input, steered.context = input, actor.context
     agent = get_session_agent(actor, run.session)
     inputs.ask_host(actor, agent, run.session, steered, lambda: _is_repeated_steer(run, body.message_id, input))
+    return input
+
+
+def add_steer(actor: Actor, run: Run, body: requests.Steer, input: InputInfo) -> Run:
     with locked(run.session_id) as log:
         run = _reload(log, run)
         if _is_repeated_steer(run, body.message_id, input):

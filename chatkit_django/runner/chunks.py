@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from ..protocol.values import clean_text
 
 MAX_CALLS = 128
-MAX_CHARACTERS = 16_000_000
+#: An answer is closed in one transaction, which fails for good if preparing it takes longer than `sql.MAX_IDLE_MS`.
+MAX_CHARACTERS = 4_000_000
 
 
 class Piece(NamedTuple):

@@ -15,6 +15,8 @@ from ..store.shapes import message_info, part_info
 
 EXCERPT_CHARACTERS = 60
 MAX_WORK_ITEMS = 1000
+#: All of any input. Folding more would keep a transaction idle for too long.
+SEARCHED_CHARACTERS = 1_000_000
 #: What a part takes on the wire beyond its content.
 PART_BYTES = 70
 
@@ -143,4 +145,4 @@ def measure(message: Message, part: Part) -> None:
     message.size += size - part.size
     part.size = size
     if part.type == "text":
-        part.search_text = searchable(part.text)
+        part.search_text = searchable(part.text[:SEARCHED_CHARACTERS])

@@ -4,9 +4,11 @@ import json
 
 import pytest
 
+from chatkit_django.runner.chunks import MAX_CHARACTERS
 from chatkit_django.testing import call, script
 
 from ..support.client import calls_in, folded, is_waiting, text_of
+from ..support.stack import eventually
 
 AWKWARD, CLEAN = "a\x00b\ud800c\U0001f600\u2028\r\n%s{Run}'", "a\ufffdb\ufffdc\U0001f600\u2028\r\n%s{Run}'"
 
@@ -70,3 +72,10 @@ def test_many_megabytes_pass_through_a_socket_and_spoil_no_later_turn(api, sessi
     assert text_of(messages[-1]) == "é" * 2_000_000
     assert api.call("GET", api.site + large["truncated"]["url"])["result"] == "é\x01" * 1_000_000
     assert session.ask("Next")[-1]["type"] == "completed"
+
+
+def test_the_longest_answer_can_be_closed_before_its_transaction_counts_as_frozen(session):
+    run = session.send(script({"text": ["中文，字" * 250], "repeat": MAX_CHARACTERS // 1000}))
+
+    eventually(lambda: session.run(run)["status"] == "completed")
+    assert len(text_of(session.messages()[-1])) == MAX_CHARACTERS

@@ -6,11 +6,11 @@ from rest_framework.request import Request
 from ....commands import runs, turns
 from ....exceptions import Conflict, InvalidInput
 from ....models import Run, Session
-from ....protocol.requests import Page, Send, Steer
+from ....protocol.requests import Answer, Page, Send, Steer
 from ....store import sql
 from ...base import respond
 from ...sse import HEADERS, Stream
-from ..answers import give_answers
+from ..answers import find_answers, give_answers
 from ..base import FormatView, find
 from ..history import Progress, get_active_run, page_of, read_turns, texts_of
 from ..requests import Files, Json
@@ -47,7 +47,7 @@ class RunView(FormatView):
             elif not stored:
                 return self.send(question)
         active = get_active_run(session)
-        if active and self.answer(active, unless_cancelled=False):
+        if active and give_answers(self.actor, active, self.get_answers(active, unless_cancelled=False)):
             return self.tell(Progress.read(session, active))
         unfinished = turn if turn and not turn.is_finished else active
         return self.rejoin(session, runs.find_run(session.pk, body.run_id) or unfinished)
@@ -70,13 +70,16 @@ class RunView(FormatView):
 
     def answer_and_steer(self, run: Run, send: Send) -> bool:
         """Add a message that came with answers to the run that they wake, and return whether it came with any."""
+        answers = self.get_answers(run, unless_cancelled=True)
+        if not (answers or (run.pending_steers and run.steers.filter(message_uid=send.message_id).exists())):
+            return False
         steer = Steer.model_construct(input=send.input, message_id=send.message_id)
+        input = runs.prepare_steer(self.actor, run, steer)
         # One transaction, or the model could answer before it has the message, and a refusal would be half of one.
         with sql.writing():
-            is_repeat = run.pending_steers and run.steers.filter(message_uid=send.message_id).exists()
-            if is_steer := bool(is_repeat or self.answer(run, unless_cancelled=True)):
-                runs.steer(self.actor, run, steer)
-        return is_steer
+            give_answers(self.actor, run, answers)
+            runs.add_steer(self.actor, run, steer, input)
+        return True
 
     def replace(self, session: Session, question: PostedMessage, action: str, target_uid: str) -> Run:
         if action == "regenerate":
@@ -86,11 +89,11 @@ class RunView(FormatView):
         files.upload(self.actor, session, send)
         return turns.edit(self.actor, session, target_uid, send)
 
-    def answer(self, run: Run, *, unless_cancelled: bool) -> bool:
+    def get_answers(self, run: Run, *, unless_cancelled: bool) -> dict[str, Answer]:
         """A client cannot send until it has addressed its interrupts. It cancels them to move on, as any send does."""
         entries = [each for each in self.body.resume or () if not (unless_cancelled and each.status == "cancelled")]
         approvals = {entry.interrupt_id: entry.as_approval() for entry in entries}
-        return give_answers(self.actor, run, approvals=approvals, results=self.body.get_results())
+        return find_answers(run, approvals=approvals, results=self.body.get_results())
 
     def rejoin(self, session: Session, run: Run | None) -> HttpResponseBase:
         page = read_turns(session, Page())

@@ -10,7 +10,7 @@ from ....models import Run, Session
 from ....protocol.requests import Page, Send
 from ...base import respond
 from ...sse import Stream
-from ..answers import give_answers
+from ..answers import find_answers, give_answers
 from ..base import FormatView, find
 from ..history import Progress, get_active_run, page_of, read_turns, texts_of
 from ..requests import Files
@@ -82,7 +82,7 @@ class ChatRequestView(UIMessageView):
             raise InvalidInput("messages", "should end in a user's message, or in answers to tool calls")
         approvals = {id: approval for id, part in calls.items() if (approval := part.as_approval())}
         results = {id: result for id, part in calls.items() if (result := part.as_result())}
-        answered = give_answers(self.actor, run, approvals=approvals, results=results)
+        answered = give_answers(self.actor, run, find_answers(run, approvals=approvals, results=results))
         progress = Progress.read(session, run)
         held = held_messages(progress, message)
         if not held:
