@@ -1,5 +1,6 @@
 """A transaction on one session: its rows and its events change together, under its lock."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,6 +17,9 @@ from ..protocol.events import Change, Entry, encode
 from . import events, sql
 from .shapes import session_info
 from .sql import M
+
+#: Well within `sql.MAX_IDLE_MS`, after which a transaction with much to prepare would pass for a frozen one.
+MAX_UNWRITTEN_SECONDS = 0.3
 
 
 @dataclass
@@ -36,6 +40,7 @@ class Log:
     def __init__(self, session: Session, run: Run | None, *, now: int, by_runner: bool) -> None:
         self._watched: dict[Any, tuple[models.Model, dict[str, Any] | None]] = {}
         self._stored_entries = 0
+        self._written_at = time.monotonic()
         self._announced = session_info(session)
         self.session = self._watch(session)
         #: The session's active run.
@@ -56,6 +61,8 @@ class Log:
     def emit(self, type: str, run: Run | None = None, /, **fields: Any) -> None:
         self.session.last_event_id += 1
         self.entries.append(encode(self.session.last_event_id, self.session.uid, run.uid if run else "", type, fields))
+        if time.monotonic() - self._written_at > MAX_UNWRITTEN_SECONDS:
+            self.flush(session=False)
 
     def emit_all(self, changes: Iterable[Change], run: Run | None) -> None:
         for type, fields in changes:
@@ -99,7 +106,7 @@ class Log:
         sql.batch(self._writes(session=session))
 
     def _writes(self, *, session: bool) -> list[sql.Statement]:
-        statements = []
+        statements, self._written_at = [], time.monotonic()
         for key, (instance, stored) in self._watched.items():
             if instance is self.session and not session:
                 continue

@@ -79,3 +79,14 @@ def test_the_longest_answer_can_be_closed_before_its_transaction_counts_as_froze
 
     eventually(lambda: session.run(run)["status"] == "completed")
     assert len(text_of(session.messages()[-1])) == MAX_CHARACTERS
+
+
+@pytest.mark.slow
+def test_a_run_with_the_most_steers_of_the_costliest_text_can_be_aborted(session):
+    run = session.send(script({"text": ["Half"], "linger": 600}))
+    session.wait(run, lambda event: event["type"] == "part")
+    for _ in range(20):
+        session.post(f"runs/{run}/steer", 202, input="\ufdfa" * 333_000)
+
+    assert session.post(f"runs/{run}/abort", 200)["run"]["status"] == "interrupted"
+    assert session.ask(script("Fine."))[-1]["type"] == "completed"
