@@ -53,8 +53,8 @@ class ChunkReader:
         if "[DONE]" in payloads:
             self.done, payloads = True, payloads[: payloads.index("[DONE]")]
         runs: list[tuple[str, list[str]]] = []
-        for payload in payloads:
-            for type, text in self._read(json.loads(payload)):
+        for chunk in json.loads(f"[{','.join(payloads)}]"):
+            for type, text in self._read(chunk):
                 if runs and runs[-1][0] == type != "tool-call":
                     runs[-1][1].append(text)
                 else:

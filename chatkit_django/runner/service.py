@@ -10,11 +10,8 @@ from typing import Any
 from ..bus.loop import PerProcess, background
 from ..bus.topic import owners
 from ..conf import get_settings
-from ..exceptions import NotFound
 from ..runs import dispatch, leases, lifecycle, pruning
 from ..store import sql, threads
-from ..store.log import Log, locked
-from .host import call_host
 from .recorder import Recorder
 from .writer import Writer
 
@@ -45,22 +42,20 @@ class Runner:
 
     async def execute(self, session_key: int) -> None:
         """Claim the session's active run, if it needs a worker, and return when it is no longer ours."""
-        engine = load_engine()
+        load_engine()  # Before the lease starts.
         self._claiming += 1
         try:
-            log, claimed = await self._claim(session_key)
-        except (NotFound, *sql.PASSING_ERRORS):
+            claim = await self._claim(session_key) if self.accepting else None
+        except sql.PASSING_ERRORS:
             return  # If it still needs a worker, the sweeper says so again.
         finally:
             self._claiming -= 1
-        if not claimed or log.run is None:
-            if log.signals:
-                await call_host(log.send_signals)
+        if claim is None:
             return
-        recorder = Recorder(log.session, log.run)
+        recorder = Recorder(claim.session, claim.run)
         self.recorders.add(recorder)
         self._renewing = self._renewing or asyncio.create_task(self._renew(), name="chatkit leases")
-        work = asyncio.create_task(engine(recorder, self._writer), name=f"chatkit run {log.run.uid}")
+        work = asyncio.create_task(self._work(recorder, claim), name=f"chatkit run {claim.run.uid}")
         work.add_done_callback(lambda work: _ensure_ended(recorder))
         try:
             await recorder.released.wait()
@@ -69,16 +64,16 @@ class Runner:
             work.cancel()
             await asyncio.wait([work])
 
-    async def _claim(self, session_key: int) -> tuple[Log, bool]:
-        def claim() -> tuple[Log, bool]:
-            with locked(session_key, by_runner=True) as log:
-                claimed = self.accepting and leases.claim(log)
-            return log, claimed
-
+    async def _claim(self, session_key: int) -> leases.Claim | None:
         # A second try gets past a brief lock, or a connection that a restart has broken.
         with suppress(*sql.PASSING_ERRORS):
-            return await threads.runs.run(claim)
-        return await threads.runs.run(claim)
+            return await threads.runs.run(leases.claim, session_key)
+        return await threads.runs.run(leases.claim, session_key)
+
+    async def _work(self, recorder: Recorder, claim: leases.Claim) -> None:
+        if claim.needs_recovery:
+            await recorder.submit(leases.recover, claim.follows_crash)
+        await load_engine()(recorder, self._writer)
 
     async def stop(self, grace: float) -> None:
         """Take nothing new, let runs finish for a while, and hand the rest over."""

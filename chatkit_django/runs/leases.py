@@ -6,10 +6,12 @@ then the row's `due` comes before its `lease_until`.
 """
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from ..conf import get_settings
+from ..models import Run, Session
 from ..store import sql
-from ..store.log import Log
+from ..store.log import ACTIVE_RUN, RUNNER_LOCK_TIMEOUT_MS, Log
 from . import calls, lifecycle
 
 MAX_CRASHES = 3
@@ -24,23 +26,46 @@ def _notice_ms() -> int:
     return int(get_settings().LEASE_SECONDS * 300)
 
 
-def claim(log: Log) -> bool:
-    """Take the active run if it needs a worker and has none, and tidy up after an owner that was lost."""
-    session, run = log.session, log.run
-    if run is None or session.due is None or (session.lease_until or 0) > min(log.now, session.due):
-        return False
-    if session.lease_until is not None:
-        run.crashes += 1
+class Claim(NamedTuple):
+    session: Session
+    run: Run
+    #: Whether the last owner's lease ran out.
+    follows_crash: bool
+
+    @property
+    def needs_recovery(self) -> bool:
+        return self.follows_crash or self.run.request_tokens is not None or self.run.open_message_id is not None
+
+
+def claim(session_key: int) -> Claim | None:
+    """Take the session's active run if it needs a worker and has none."""
+    leases, sessions, runs = sql.write(
+        # Waits for a sender that is about to commit. The update alone would judge the row as it was before.
+        ("SELECT lease_until FROM {Session} WHERE id = %s {lock}", [session_key]),
+        (
+            "UPDATE {Session} SET epoch = epoch + 1, writes = 0, lease_until = {now} + %s, due = {now} + %s"
+            " WHERE id = %s AND COALESCE(lease_until, 0) <= due AND COALESCE(lease_until, 0) <= {now}"
+            " RETURNING {Session:*}",
+            [_silence_ms() + _notice_ms(), _silence_ms(), session_key],
+        ),
+        (ACTIVE_RUN, [session_key]),
+        lock_timeout_ms=RUNNER_LOCK_TIMEOUT_MS,
+    )
+    if not (sessions and runs):
+        return None
+    [session], [run] = sql.table(Session).load(sessions), sql.table(Run).load(runs)
+    run.session = session
+    return Claim(session, run, follows_crash=leases[0][0] is not None)
+
+
+def recover(log: Log, run: Run, follows_crash: bool) -> None:
+    """Tidy up after the run's last owner."""
+    run.crashes += follows_crash
     if run.crashes >= MAX_CRASHES:
         lifecycle.fail(log, run, "worker_lost")
-        return False
-    session.epoch += 1
-    session.writes = 0
-    session.due = log.now + _silence_ms()
-    session.lease_until = session.due + _notice_ms()
-    lifecycle.cut_short(log, run)
-    calls.abandon(log, run, "running")
-    return True
+    else:
+        lifecycle.cut_short(log, run)
+        calls.abandon(log, run, "running")
 
 
 def hand_over(log: Log) -> None:

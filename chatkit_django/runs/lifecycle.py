@@ -53,7 +53,7 @@ def offer(log: Log) -> None:
     """Make the active run claimable, and tell a worker."""
     session = log.session
     session.ready_since, session.lease_until, session.due = log.now, None, log.now + FIRST_REDISPATCH_MS
-    log.on_commit(dispatch, session.pk)
+    log.ahead_of_commit(dispatch, session.pk)
 
 
 def release(log: Log) -> None:

@@ -20,6 +20,11 @@ from .sql import M
 
 #: Well within `sql.MAX_IDLE_MS`, after which a transaction with much to prepare would pass for a frozen one.
 MAX_UNWRITTEN_SECONDS = 0.3
+#: A runner's few threads must stay free, so it waits only briefly for a session's lock.
+RUNNER_LOCK_TIMEOUT_MS = 100
+
+# Not a join: after waiting for the lock, PostgreSQL would pair the new session with the run as it was before.
+ACTIVE_RUN = "SELECT {Run:*} FROM {Run} WHERE id = (SELECT active_run_id FROM {Session} WHERE id = %s)"
 
 
 @dataclass
@@ -93,6 +98,23 @@ class Log:
     def on_commit(self, function: Callable[..., object], *args: Any) -> None:
         transaction.on_commit(partial(function, *args), sql.alias())
 
+    def ahead_of_commit(self, wake: Callable[..., object], *args: Any) -> None:
+        """Wake a runner now. It takes the session's lock, so it gets ready during our commit and then waits for it.
+
+        It is woken even if this rolls back, and again after a commit that took longer than it waits.
+        """
+        # An outer transaction may go on for long, and may be the one that creates the session.
+        is_nested = bool(transaction.get_connection(sql.alias()).savepoint_ids)
+        if not is_nested:
+            wake(*args)
+        gives_up = time.monotonic() + RUNNER_LOCK_TIMEOUT_MS / 1000
+
+        def wake_late() -> None:
+            if is_nested or time.monotonic() > gives_up:
+                wake(*args)
+
+        self.on_commit(wake_late)
+
     def signal(self, signal: Signal, sender: type[models.Model], **arguments: Any) -> None:
         if signal.has_listeners(sender):
             self.signals.append(partial(signal.send_robust, sender, **arguments))
@@ -129,15 +151,11 @@ class Log:
 
 @contextmanager
 def locked(session_key: int, *, by_runner: bool = False) -> Iterator[Log]:
-    """Lock a session and give its Log. On the way out commit, and only then publish.
-
-    A runner's few threads must stay free, so it waits only briefly for the lock, and sends the signals itself.
-    """
+    """Lock a session and give its Log. On the way out commit, then publish. A runner sends the signals itself."""
     with sql.writing(
         ("SELECT {Session:*}, {now} FROM {Session} WHERE id = %s {lock}", [session_key]),
-        # Not a join: after waiting for the lock, PostgreSQL would pair the new session with the run as it was before.
-        ("SELECT {Run:*} FROM {Run} WHERE id = (SELECT active_run_id FROM {Session} WHERE id = %s)", [session_key]),
-        lock_timeout_ms=100 if by_runner else 5000,
+        (ACTIVE_RUN, [session_key]),
+        lock_timeout_ms=RUNNER_LOCK_TIMEOUT_MS if by_runner else 5000,
     ) as (sessions, runs):
         if not sessions:
             raise NotFound("session")

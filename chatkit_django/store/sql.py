@@ -163,6 +163,16 @@ def select(model: type[M], condition: str, *values: Any) -> list[M]:
     return found.load(batch([found.select(condition, values)])[0])
 
 
+def write(*statements: Statement, lock_timeout_ms: int) -> list[Rows]:
+    """Execute statements as one transaction, and return the rows of each."""
+    connection = connections[alias()]
+    if _takes_scripts(connection) and connection.get_autocommit():
+        # A script is a transaction by itself, which saves the round trips of BEGIN and COMMIT.
+        return batch([(f"SET LOCAL lock_timeout = {lock_timeout_ms:d}", ()), *statements])[1:]
+    with writing(*statements, lock_timeout_ms=lock_timeout_ms) as results:
+        return results
+
+
 @contextmanager
 def writing(*statements: Statement, lock_timeout_ms: int = 5000) -> Iterator[list[Rows]]:
     """Open a transaction whose first statements take its locks, and give their rows."""
