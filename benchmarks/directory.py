@@ -66,6 +66,9 @@ async def turns(client: Client, session: str) -> Rows:
         "History, a page near the start",
         await median_ms(lambda: client.call("GET", f"{path}/history?cursor={deep}"), 15),
     )
+    for name, route in (("AI SDK", "ai-sdk"), ("AG-UI", "ag-ui")):
+        took = await median_ms(lambda route=route: client.call("GET", f"{route}/{session}/messages"), 15)
+        yield f"History, first page, {name}", took
     yield "Send, whole one-token turn", await median_ms(lambda: turn("runs"), 15)
     await turn("runs", messageId="last")
     yield "Edit the last turn, whole turn", await median_ms(lambda: turn("messages/last/edit", messageId="last"), 15)

@@ -65,7 +65,7 @@ async def measure(site: BenchSite, rounds: int, clients: int) -> dict[str, list[
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=1)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--clients", type=int, default=50)
     options = parser.parse_args()
     with open_site() as site:

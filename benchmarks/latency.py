@@ -25,6 +25,14 @@ async def resuming(client: Client) -> Rows:
 
     yield "Resume 20,000 tokens, SSE", await median_ms(lambda: client.read(f"sessions/{session}/runs/r/events"))
     yield "Resume 20,000 tokens, WebSocket", await median_ms(on_socket)
+    for name, request in {
+        "ChatKit": (f"events?sessionId={session}&runId=r",),
+        "AI SDK": (f"ai-sdk/{session}/stream?runId=r",),
+        "AG-UI": ("ag-ui", {"threadId": session, "runId": "r", "messages": []}),
+    }.items():
+        if b"t19999@" not in await client.read(*request):
+            raise RuntimeError(f"{name} did not get the whole answer.")
+        yield f"Resume 20,000 tokens, {name}", await median_ms(lambda request=request: client.read(*request))
     yield "History with that answer", await median_ms(lambda: client.call("GET", f"sessions/{session}/history"))
 
 
