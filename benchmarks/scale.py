@@ -105,7 +105,7 @@ async def idle_sockets(site: BenchSite, client: Client) -> Rows:
         listeners += [asyncio.create_task(socket.connection.receive()) for socket in sockets]
     yield f"Web memory for each of {SOCKETS:,} idle sockets", f"{(rss(site, 'web') - memory) / SOCKETS / 1e3:.0f} kB"
     yield "Database connections that they add", str(query(site, connections) - opened)
-    yield "Web process while they idle, over 40 s", await share_of_core(site, 40, "web")
+    yield "Web process while they idle, over 90 s", await share_of_core(site, 90, "web")
     yield "Sockets that were dropped", str(sum(listener.done() for listener in listeners))
     for listener in listeners:
         listener.cancel()
@@ -113,7 +113,8 @@ async def idle_sockets(site: BenchSite, client: Client) -> Rows:
 
 async def one_of_each(site: BenchSite) -> list[tuple[str, str]]:
     async with open_client(site) as client:
-        rows = [("Web process", f"{rss(site, 'web') / 1e6:.0f} MB")]
+        memory = psutil.Process(site.processes["web"].pid).memory_full_info()
+        rows = [("Web process, PSS and RSS", f"{memory.pss / 1e6:.0f} and {memory.rss / 1e6:.0f} MB")]
         parts = (waiting_runs(site), answer_sizes(site, client), running_runs(site, client), idle_sockets(site, client))
         return rows + [row for part in parts async for row in part]
 

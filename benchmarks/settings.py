@@ -3,4 +3,5 @@
 from project.settings import *  # noqa: F403
 from project.settings import CHATKIT
 
-CHATKIT = {**CHATKIT, "AGENTS": [], "RUNS_PER_MINUTE": None, "MAX_ACTIVE_RUNS": None, "MAX_STREAMS": None}
+LIMITS = ("RUNS_PER_MINUTE", "MAX_ACTIVE_RUNS", "MAX_STREAMS", "FRAMES_PER_MINUTE")
+CHATKIT = {**CHATKIT, "AGENTS": [], **dict.fromkeys(LIMITS)}

@@ -203,7 +203,8 @@ class Site:
 
     def web(self, name: str = "web", *, port: int | None = None) -> Process:
         port = port or free_port()
-        command = [sys.executable, "-m", "daphne", "-v", 0, "-b", HOST, "-p", port, "project.asgi:application"]
+        flags = f"-v 0 -b {HOST} -p {port} --ping-interval 45"
+        command = [sys.executable, "-m", "daphne", *flags.split(), "project.asgi:application"]
         return self.spawn(name, command, port=port, shown=True)
 
     def wait_until_ready(self) -> None:

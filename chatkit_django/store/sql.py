@@ -14,6 +14,7 @@ from uuid import UUID
 from django.apps import apps
 from django.db import InterfaceError, InternalError, OperationalError, connections, models, router, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.models.base import ModelState
 
 from ..models import Session
 
@@ -76,7 +77,11 @@ class Table(Generic[M]):
             for index, column, convert in self._converters:
                 if values[index] is not None:
                     values[index] = convert(values[index], column, connection)
-            instances.append(self.model.from_db(self.using, names, values))
+            # As unpickling does it. `from_db` sets each field by itself, which is a third of a history page's time.
+            instance, state = self.model.__new__(self.model), ModelState()
+            state.adding, state.db = False, self.using
+            vars(instance).update(zip(names, values, strict=True), _state=state)
+            instances.append(instance)
         return instances
 
     def select(self, condition: str, values: Sequence[Any]) -> Statement:
