@@ -164,7 +164,7 @@ def locked(session_key: int, *, by_runner: bool = False) -> Iterator[Log]:
         for run in sql.table(Run).load(runs):
             run.session = session
         log = Log(session, run, now=sessions[0][-1], by_runner=by_runner)
-        # First among the callbacks, so that this transaction's events are out before a worker can add to them.
+        # First among the callbacks, so that readers wait for none of the others.
         log.on_commit(_publish, log)
         yield log
         log.announce()

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -37,6 +38,8 @@ class Hub:
         self._loop = asyncio.get_running_loop()
         self._followers: dict[int, set[Follower]] = {}
         self._watchers: dict[str, set[Callable[[str], object]]] = {}
+        #: For each watched scope, the last event that its watchers were given of each session.
+        self._listed: dict[str, dict[int, float]] = {}
         self._recent: deque[Sequence[Any]] = deque(maxlen=RECENT_BATCHES)
         self._checking: asyncio.Task[None] | None = None
         self._task = self._loop.create_task(self._run(), name="chatkit hub", context=Context())
@@ -55,8 +58,12 @@ class Hub:
     @contextmanager
     def watching(self, scope: str, watcher: Callable[[str], object]) -> Iterator[None]:
         """Call `watcher` with a frame for each change to a scope's session list."""
-        with _member(self._watchers, scope, watcher):
-            yield
+        try:
+            with _member(self._watchers, scope, watcher):
+                yield
+        finally:
+            if scope not in self._watchers:
+                self._listed.pop(scope, None)
 
     def _hear(self, hints: Sequence[Any]) -> None:
         self._recent.append(hints)
@@ -71,7 +78,7 @@ class Hub:
             for follower in self._followers.get(key, ()):
                 follower.offer(entries)
             if watchers := self._watchers.get(scope):
-                for frame in _list_changes(entries):
+                for frame in _list_changes(key, entries, self._listed.setdefault(scope, {})):
                     for watcher in list(watchers):
                         watcher(frame)
 
@@ -109,9 +116,11 @@ class Hub:
             self._checking = None
 
 
-def _list_changes(entries: Sequence[Entry]) -> Iterator[str]:
+def _list_changes(key: int, entries: Sequence[Entry], listed: dict[int, float]) -> Iterator[str]:
     for entry in entries:
-        if entry.type in ("session.updated", "session.deleted"):
+        # Hints can overtake each other, and a late "running" would stay on show for good.
+        if entry.type == "session.deleted" or (entry.type == "session.updated" and entry.number > listed.get(key, -1)):
+            listed[key] = math.inf if entry.type == "session.deleted" else entry.number
             event = entry.decode()
             event.pop("eventId", None)
             yield dumps(event | {"watch": True})
