@@ -23,11 +23,10 @@ ROWS = (
     ("Lag, p50 (ms)", "paced", "lag_p50_ms", PEERS),
     ("Lag, p99 (ms)", "paced", "lag_p99_ms", PEERS),
     ("Memory (MB)", "paced", "peak_pss_mb", PEERS),
-    ("Tokens lost", "paced", "tokens_lost", ()),
     ("Other load (cores)", "paced", "other_cores", ()),
     ("Capacity (streams)", "capacity", "clients", PEERS),
-    ("First token, p50 (ms)", "first-token", "first_token_p50_ms", QUEUED_PEERS),
-    ("Long history, p50 (ms)", "long-history", "first_token_p50_ms", QUEUED_PEERS),
+    ("First token, p50 (ms), against peers with a queue", "first-token", "first_token_p50_ms", QUEUED_PEERS),
+    ("Long history, p50 (ms), against peers with a queue", "long-history", "first_token_p50_ms", QUEUED_PEERS),
 )
 
 
@@ -66,8 +65,17 @@ def main() -> None:
             figures = {name: [each[scenario].get(figure) for each in results[name]] for name in names}
             medians = {name: statistics.median(each) for name, each in figures.items() if None not in each}
             theirs = [medians[name] for name in rivals if name in medians]
+            if any(name in names and name not in medians for name in rivals):
+                theirs = []  # The one that failed may have been the best.
             cells = [f"{medians[name]:g}" if name in medians else "failed" for name in names]
             rows.append([label, *cells, advantage(figure, medians.get(US), theirs)])
+    # Sums, since a median would hide a bad round. `capacity` ends in overload, and reports neither.
+    for label, figure in (("Tokens lost, all rounds", "tokens_lost"), ("Errors, all rounds", "errors")):
+        totals = [
+            sum(one.get(figure, 0) for each in results[name] for one in map(each.get, options.scenarios))
+            for name in names
+        ]
+        rows.append([label, *map(str, totals), ""])
     print_table(["", *names, "Against the best"], rows)
 
 

@@ -58,8 +58,7 @@ async def turns(client: Client, session: str) -> Rows:
     deep = f"{(await client.call('GET', f'{path}/history'))['cursor'].rpartition('-')[0]}-1000"
 
     async def turn(route: str, **body: Any) -> None:
-        if b'"type":"completed"' not in await client.read(f"{path}/{route}", {"input": "Hello.", **body}):
-            raise RuntimeError("The run did not complete.")
+        await client.turn(f"{path}/{route}", input="Hello.", **body)
 
     yield "History, first page", await median_ms(lambda: client.call("GET", f"{path}/history"), 15)
     yield (

@@ -54,7 +54,10 @@ async def running_runs(site: BenchSite, client: Client) -> Rows:
     sessions = [await client.session() for _ in range(RUNNING)]
     for session in sessions:
         await client.call("POST", f"sessions/{session}/runs", {"runId": "r", "input": script(tokens=600, rate=1)})
-    await asyncio.sleep(2)
+    answering = "SELECT count(*) FROM chatkit_django_run WHERE phase = 'answering'"
+    async with asyncio.timeout(60):
+        while query(site, answering) < RUNNING:  # noqa: ASYNC110
+            await asyncio.sleep(1)
     yield (
         f"Worker memory for each of {RUNNING} running runs",
         f"{(rss(site, 'worker') - before) / RUNNING / 1e3:.0f} kB",
@@ -73,7 +76,7 @@ async def answer_sizes(site: BenchSite, client: Client) -> Rows:
         body = {"input": script(tokens=tokens, rate=2000)}
         sent = len(await client.read(f"sessions/{await client.session()}/runs", body))
         figure = f"{sent / tokens:.0f} and {(query(site, stored) - before) / tokens:.0f}"
-        yield f"Bytes sent and stored for each of {tokens:,} tokens", figure
+        yield f"Bytes sent, and characters of text stored, for each of {tokens:,} tokens", figure
 
 
 async def readers(site: BenchSite, client: Client) -> Rows:
@@ -84,7 +87,9 @@ async def readers(site: BenchSite, client: Client) -> Rows:
     async def read(response: Any, turn: Any) -> None:
         async with response:
             while len(turn.lag_ms) < turn.expected:
-                turn.feed(await response.content.readany(), time.monotonic())
+                if not (data := await response.content.readany()):
+                    raise RuntimeError("A reader's stream ended early.")
+                turn.feed(data, time.monotonic())
 
     reading = asyncio.gather(*map(read, responses, turns))
     await client.call("POST", f"sessions/{session}/runs", {"input": script(tokens=250, rate=50)})
@@ -130,6 +135,8 @@ async def two_of_each(site: BenchSite) -> list[tuple[str, str]]:
         with psycopg.connect(site.env["DATABASE_URL"], autocommit=True) as connection:
             while not (await asyncio.wait([running], timeout=0.05))[0]:
                 waits += connection.execute("SELECT count(*) FROM pg_locks WHERE NOT granted").fetchall()[0]
+        if any(each["tokens_lost"] or each["errors"] for each in running.result()):
+            raise RuntimeError(running.result())
         used = {name: load.cpu_seconds([site.processes[name].pid]) - cpu for name, cpu in before.items()}
         return [
             ("Two workers' CPU for 50 streams", f"{used['worker']:.1f} and {used['worker1']:.1f} s"),

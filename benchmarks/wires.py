@@ -41,6 +41,10 @@ class Socket:
                 raise RuntimeError(frame)
         return frame
 
+    async def completed(self) -> None:
+        if (frame := await self.until(*TERMINAL))["type"] != "completed":
+            raise RuntimeError(frame)
+
     async def call(self, type: str, **fields: Any) -> Any:
         await self.post(type, **fields)
         return (await self.until("ack"))["result"]
@@ -64,6 +68,10 @@ class Client:
     async def read(self, path: str, body: Any = None) -> bytes:
         async with self.stream(path, body) as response:
             return bytes(await response.read())
+
+    async def turn(self, path: str, **body: Any) -> None:
+        if b'"type":"completed"' not in await self.read(path, body):
+            raise RuntimeError("The run did not complete.")
 
     async def socket(self, ticket: str | None = None) -> Socket:
         ticket = ticket or (await self.call("POST", "ws-ticket"))["ticket"]
