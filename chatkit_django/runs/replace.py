@@ -14,5 +14,7 @@ def replace_from(log: Log, turn: Run, replacement: Run) -> None:
     log.emit("history.replaced", replacement, messageId=turn.message_uid)
     log.flush(session=False)
     for model in (Message, Run):
-        model.objects.filter(session=session, superseded=False, position__gte=turn.position).update(superseded=True)
+        # `superseded=False` becomes NOT, for which SQLite walks the whole session.
+        rows = model.objects.filter(session=session, superseded__in=[False], position__gte=turn.position)
+        rows.update(superseded=True)
     titles.forget_replaced(log)

@@ -70,6 +70,7 @@ def _count_missing(session: Session, messages: list[MessageInfo]) -> int:
     if in_turn is None:
         return 0
     return stored.filter(
+        superseded__in=[False],  # The form with which SQLite uses the index of positions.
         position__gte=stored.filter(uid=in_turn).values("run__position"),
         position__lt=stored.filter(uid=messages[0]["id"]).values("position"),
     ).count()
