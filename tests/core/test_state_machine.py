@@ -188,7 +188,7 @@ class Conversations(RuleBasedStateMachine):
 @pytest.mark.parametrize("examples", [15, pytest.param(200, marks=pytest.mark.slow)])
 def test_the_fold_of_the_events_is_the_history(api, agent, model, worker, configure, examples):
     paid, reached = [], set()
-    configure(RUNS_PER_MINUTE=None, MAX_ACTIVE_RUNS=None)
+    configure(RUNS_PER_MINUTE=None, MAX_ACTIVE_RUNS=None, STEERS_PER_MINUTE=None)
 
     @agent.tool(requires_approval=True)
     def pay(ctx: ToolContext) -> None:

@@ -110,6 +110,10 @@ class Scene:
     def keep_streaming(self, seconds):
         """Read on while the run's lease is renewed by this much."""
         self.catch_up()
+        # From the next renewal. The last may date from before an outage, whose length would then count.
+        last = self.row("lease_until")
+        while self.row("lease_until") == last:
+            self.catch_up()
         [began] = self.row("lease_until")
         while self.row("lease_until") < (began + seconds * 1000,):
             self.catch_up()
