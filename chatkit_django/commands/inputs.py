@@ -60,7 +60,7 @@ def check_message_id(log: Log, uid: str | None, before: int = END) -> None:
     """Refuse an id that a message below a position has, or that accepted input will have."""
     if uid is None:
         return
-    stored = log.select(Message, "session_id = %s AND uid = %s AND NOT superseded", log.session.pk, uid)
+    stored = log.select(Message, "session_id = %s AND uid = %s AND {current}", log.session.pk, uid)
     unread = "run_id = %s AND message_uid = %s AND NOT taken"
     if (
         any(message.position < before for message in stored)

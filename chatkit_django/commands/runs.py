@@ -20,7 +20,7 @@ MAX_PENDING_STEERS = 20
 
 
 def find_run(session_key: int, uid: str) -> Run | None:
-    runs = sql.select(Run, "session_id = %s AND uid = %s AND NOT superseded", session_key, uid) if is_id(uid) else []
+    runs = sql.select(Run, "session_id = %s AND uid = %s AND {current}", session_key, uid) if is_id(uid) else []
     return next(iter(runs), None)
 
 

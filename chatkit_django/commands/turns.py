@@ -59,7 +59,7 @@ def post_message(actor: Actor, session: Session, input: Input, role: Role) -> Me
 
 def get_message(session: Session, uid: str) -> Message:
     if is_id(uid):
-        for message in sql.select(Message, "session_id = %s AND uid = %s AND NOT superseded", session.pk, uid):
+        for message in sql.select(Message, "session_id = %s AND uid = %s AND {current}", session.pk, uid):
             return message
     raise NotFound("message")
 
@@ -121,7 +121,7 @@ def _find_repeat(run: Run, body: NewRun) -> Run | None:
 
 def find_opened_by(session_key: int, message_uid: str) -> Run | None:
     """Return the run, in the history or in the queue, whose input has this message id."""
-    opened = "id = (SELECT run_id FROM {Message} WHERE session_id = %s AND uid = %s AND NOT superseded)"
+    opened = "id = (SELECT run_id FROM {Message} WHERE session_id = %s AND uid = %s AND {current})"
     runs = sql.select(Run, opened, session_key, message_uid) or sql.select(Run, QUEUED, session_key)
     return next((run for run in runs if run.message_uid == message_uid), None)
 

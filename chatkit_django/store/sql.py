@@ -2,7 +2,8 @@
 
 Compiling a queryset costs several times what the database spends on one of these. Statements are written once, in
 what PostgreSQL and SQLite share, with a few names in braces: `{Run}` is a table, `{Run:*}` its columns, `{now}` the
-database's clock in milliseconds, and `{skip_locked}` the clause that locks rows without waiting.
+database's clock in milliseconds, `{current}` the condition for rows that are not superseded, and `{skip_locked}` the
+clause that locks rows without waiting.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -39,10 +40,17 @@ _EMPTY = {
 _DIALECTS = {
     "postgresql": {
         "now": "CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS bigint)",
+        "current": "NOT superseded",
         "lock": "FOR NO KEY UPDATE",
         "skip_locked": "FOR NO KEY UPDATE SKIP LOCKED",
     },
-    "sqlite": {"now": "CAST((julianday('now') - 2440587.5) * 86400000 AS integer)", "lock": "", "skip_locked": ""},
+    "sqlite": {
+        "now": "CAST((julianday('now') - 2440587.5) * 86400000 AS integer)",
+        # SQLite uses a partial index only if a query spells its condition alike, and Django's versions differ in that.
+        "current": "NOT superseded AND superseded = 0",
+        "lock": "",
+        "skip_locked": "",
+    },
 }
 
 
