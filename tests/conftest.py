@@ -44,3 +44,11 @@ def api(stack):
 @pytest.fixture
 def session(api):
     return api.session()
+
+
+@pytest.fixture
+def configure(settings, chatkit):
+    def change(**changes):
+        settings.CHATKIT = {**settings.CHATKIT, **changes}
+
+    return change

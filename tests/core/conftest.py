@@ -51,11 +51,3 @@ def refunds(agent):
         return f"refunded {amount}"
 
     return amounts
-
-
-@pytest.fixture
-def configure(settings, chatkit):
-    def change(**changes):
-        settings.CHATKIT = {**settings.CHATKIT, **changes}
-
-    return change

@@ -20,11 +20,3 @@ def strict():
         stack.web("other")
         stack.wait_until_ready()
         yield stack
-
-
-@pytest.fixture
-def configure(settings, chatkit):
-    def change(**changes):
-        settings.CHATKIT = {**settings.CHATKIT, **changes}
-
-    return change
